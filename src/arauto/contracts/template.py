@@ -1,0 +1,108 @@
+"""Text with {placeholders}: filled in by the sender, matched by the verifier."""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from arauto.contracts.reader import Key, Mistake, suggest
+
+Values = dict[bytes, bytes]
+
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_.]*)\}")
+_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*")')
+# A tenant's or an endpoint's text has a second, JSON-escaped value under its name plus this suffix.
+ESCAPED = ":json"
+
+
+def is_number(name: str) -> bool:
+    return name.endswith((".unix", ".unix_ms")) or name == "delivery_number"
+
+
+def escape(text: str) -> bytes:
+    return msgspec.json.encode(text)[1:-1]
+
+
+class Template:
+    """`format % values` fills it in, with `values` keyed by the placeholders' names as bytes."""
+
+    def __init__(self, text: str, allowed: Collection[str], key: Key, escaped: Collection[str] = ()) -> None:
+        self.text = text
+        self.parts: list[str] = _PLACEHOLDER.split(text)
+        self.names = self.parts[1::2]
+        for name in self.names:
+            if name not in allowed:
+                hint = "Declare it under [tenant]." if name.startswith("tenant.") else suggest(name, allowed)
+                raise Mistake(key, f"{{{name}}} is not a placeholder here. {hint}")
+        self.format = "".join(
+            f"%({part}{ESCAPED if part in escaped else ''})s" if n % 2 else part.replace("%", "%%")
+            for n, part in enumerate(self.parts)
+        ).encode()
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        def group(name: str) -> str:
+            if name == "signatures":
+                return "(.+)"
+            return "([0-9]{1,19})" if is_number(name) else "(.{1,256}?)"
+
+        return re.compile("".join(group(p) if n % 2 else re.escape(p) for n, p in enumerate(self.parts)))
+
+    def match(self, text: str) -> dict[str, str] | None:
+        """The placeholders' values in a filled-in `text`."""
+        found = self._pattern.fullmatch(text)
+        return dict(zip(self.names, found.groups(), strict=True)) if found else None
+
+
+class JsonTemplate(Template):
+    """A JSON document, put on one line. `bare` are the placeholders that may stand outside quotes."""
+
+    def __init__(
+        self,
+        text: str,
+        allowed: Collection[str],
+        key: Key,
+        *,
+        bare: Collection[str],
+        escaped: Collection[str],
+    ) -> None:
+        super().__init__(text, allowed, key)
+        marked = []
+        pieces = _JSON_STRING.split(text)
+        for n, piece in enumerate(pieces):
+            quoted = bool(n % 2)
+            for name in _PLACEHOLDER.findall(piece):
+                if quoted and name == "data":
+                    raise Mistake(key, "{data} is already JSON. Remove the quotes around it.")
+                if not quoted and name not in bare:
+                    raise Mistake(key, f'{{{name}}} is text. Put it in quotes: "{{{name}}}".')
+            marked.append(piece if quoted else _PLACEHOLDER.sub(r'"{\1}"', piece))
+        try:
+            outline = msgspec.json.decode("".join(marked))
+        except msgspec.DecodeError as error:
+            raise Mistake(
+                key, f"it does not give valid JSON ({error}). Check its commas and quotes."
+            ) from None
+        one_line = "".join(piece if n % 2 else "".join(piece.split()) for n, piece in enumerate(pieces))
+        super().__init__(one_line, allowed, key, escaped)
+        self.paths: Mapping[str, Key] = _paths(outline, ())
+
+
+def _paths(node: Any, path: Key) -> dict[str, Key]:
+    """Where each placeholder that is a whole value stands in the document."""
+    if isinstance(node, str) and (found := _PLACEHOLDER.fullmatch(node)):
+        return {found[1]: path}
+    children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    return {name: at for step, child in children for name, at in _paths(child, (*path, step)).items()}
+
+
+def value_at(document: Any, path: Collection[str | int]) -> Any:
+    """None where the path leads nowhere."""
+    try:
+        for step in path:
+            document = document[step]
+    except (LookupError, TypeError):
+        return None
+    return document
