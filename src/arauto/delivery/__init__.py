@@ -1,0 +1,1 @@
+"""The scheduler, and the sender with its resolver and address policy."""

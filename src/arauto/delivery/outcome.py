@@ -1,0 +1,78 @@
+"""How an attempt ended."""
+
+from typing import Literal
+
+import msgspec
+
+ErrorCode = Literal[
+    "status",  # an answer that is neither 2xx nor a redirect
+    "redirect",  # detail: the Location
+    "timeout",  # detail: the timeout in milliseconds
+    "dns",  # detail: the host
+    "blocked",  # detail: the address, or "http" when the scheme is what is refused
+    "refused",  # nothing listens on the port
+    "connection",  # unreachable, or closed before a whole answer
+    "certificate_expired",  # detail: the day of expiry as YYYY-MM-DD, when the receiver shows it again
+    "certificate_untrusted",
+    "certificate_name",  # detail: the host
+    "tls",
+    "client_certificate",
+    "oauth",  # detail: the token server's OAuth error or status, or the code of the failure to reach it
+    "protocol",  # an answer that is not HTTP, or whose headers are too large
+    "request",  # a header that cannot be sent
+    "proxy",  # detail: the proxy's status, if it gave one
+    "resources",  # out of descriptors or memory, or shutting down
+]
+
+
+class Outcome(msgspec.Struct, gc=False):
+    ok: bool
+    status_code: int | None
+    duration_ms: int
+    response: str = ""
+    error_code: ErrorCode | None = None
+    error: str | None = None
+    error_detail: str | None = None
+    retry_after: str | None = None
+    # The fault is on our side, so the attempt is not to be charged to the endpoint.
+    own_fault: bool = False
+
+
+class Failure(Exception):
+    """Why an attempt got no answer."""
+
+    def __init__(
+        self, code: ErrorCode, sentence: str, detail: str | None = None, *, own_fault: bool = False
+    ) -> None:
+        self.code = code
+        self.sentence = sentence
+        self.detail = detail
+        self.own_fault = own_fault
+
+    def outcome(self, duration_ms: int) -> Outcome:
+        return Outcome(
+            False, None, duration_ms, "", self.code, self.sentence, self.detail, None, self.own_fault
+        )
+
+
+def timed_out(timeout: int, waiting_for: str) -> Failure:
+    return Failure(
+        "timeout", f"Timed out after {timeout / 1000:g} s waiting for {waiting_for}.", str(timeout)
+    )
+
+
+def blocked(address: str, reason: str) -> Failure:
+    return Failure("blocked", f"Nothing was sent: {address} is {reason}, not a public one.", address)
+
+
+def exhausted() -> Failure:
+    return Failure("resources", "The sender ran out of file descriptors or memory.", own_fault=True)
+
+
+def stopped() -> Failure:
+    return Failure("resources", "The sender was shutting down.", own_fault=True)
+
+
+def storable(data: bytes | bytearray, limit: int) -> str:
+    """A receiver's bytes as text that PostgreSQL accepts."""
+    return data.decode("utf-8", "replace")[:limit].replace("\0", "\ufffd")

@@ -1,0 +1,1 @@
+"""All SQL: one store, two thin dialects, numbered migrations."""

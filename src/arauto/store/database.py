@@ -1,0 +1,106 @@
+"""What the rest of the store needs from a database.
+
+SQL is written once, for PostgreSQL, and `sqlite.py` translates the few forms that differ. One form is
+our own: `rows($1: a bigint, b text)` is a table made from a list of tuples.
+
+A transaction is an `async` function of a `Tx`. SQLite runs the whole function on another thread, so it
+may await nothing but its `Tx`, and must leave shared state alone: it returns what the caller is to apply.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from arauto.errors import Unavailable
+from arauto.store.cipher import Cipher
+
+T = TypeVar("T")
+Row: TypeAlias = Sequence[Any]
+Statement: TypeAlias = tuple[str, Sequence[Row]]
+Work: TypeAlias = Callable[["Tx"], Coroutine[Any, Any, T]]
+
+ROWS = re.compile(r"rows\(\$(\d+):([^)]*)\)")
+PARAMETER = re.compile(r"\$(\d+)")
+
+
+def columns_of(rows: re.Match[str]) -> list[list[str]]:
+    """The `[name, type]` pairs of a `rows(…)` form."""
+    return [column.split() for column in rows[2].split(",")]
+
+
+def parameter_count(sql: str) -> int:
+    return max(map(int, PARAMETER.findall(sql)), default=0)
+
+
+def unavailable(cause: object) -> Unavailable:
+    return Unavailable("The database cannot be used right now: {cause}", cause=cause)
+
+
+class Tx(ABC):
+    def __init__(self, database: "Database") -> None:
+        self.database = database
+
+    @abstractmethod
+    async def all(self, sql: str, *parameters: Any) -> Sequence[Row]: ...
+
+    @abstractmethod
+    async def script(self, sql: str) -> None:
+        """Run a migration."""
+
+    @abstractmethod
+    async def numbers(self, count: int) -> Sequence[int]:
+        """The next event and delivery numbers, ascending. Hold the tenants' locks first."""
+
+    @abstractmethod
+    async def skip_numbers(self, through: int) -> None:
+        """Make every later number greater than `through`."""
+
+    @abstractmethod
+    async def lock_schema(self) -> None: ...
+
+    async def run(self, sql: str, *parameters: Any) -> None:
+        await self.all(sql, *parameters)
+
+    async def one(self, sql: str, *parameters: Any) -> Row | None:
+        rows = await self.all(sql, *parameters)
+        return rows[0] if rows else None
+
+    async def value(self, sql: str, *parameters: Any) -> Any:
+        rows = await self.all(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    async def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in await self.all(sql, *parameters)]
+
+    async def together(self, *statements: Statement) -> None:
+        """Run writes that each take one `rows($1: …)` and do not depend on each other's effects."""
+        for sql, rows in statements:
+            if rows:
+                await self.run(sql, rows)
+
+
+class Database(ABC):
+    """`hot` marks the delivery path, which has connections of its own so that slow pages cannot starve it."""
+
+    dialect: str
+    cipher: Cipher
+
+    @abstractmethod
+    async def write(self, work: Work[T], *, hot: bool = False) -> T:
+        """Run `work` and commit it to disk, or roll it back if it raises."""
+
+    @abstractmethod
+    async def read(self, work: Work[T], *, hot: bool = False) -> T:
+        """Run `work` on one snapshot."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def notify(self) -> None:
+        """Hint to other nodes that there is work. They poll anyway, so a dialect may do nothing."""
+        return
+
+    async def listen(self, hinted: Callable[[], None]) -> None:
+        """Call `hinted` on other nodes' hints. Safe to call again, which mends a lost connection."""
+        return

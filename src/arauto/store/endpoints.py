@@ -1,0 +1,83 @@
+"""Endpoints' rows."""
+
+import msgspec
+from cryptography.exceptions import InvalidTag
+
+from arauto.errors import Unavailable
+from arauto.store.database import Row, Tx
+from arauto.store.records import Credentials, Endpoint, Options
+
+_COLUMNS = "tenant, id, url, state, sweep, version, options, credentials, created_at, updated_at"
+_options = msgspec.json.Decoder(Options).decode
+_credentials = msgspec.json.Decoder(Credentials).decode
+
+
+def place(tenant: int, id: str) -> str:
+    """What an endpoint's sealed credentials are bound to."""
+    return f"endpoint/{tenant}/{id}"
+
+
+def _rekeyed() -> Unavailable:
+    return Unavailable("The database's secret key has changed: restart this node with the new one.")
+
+
+def _read(tx: Tx, row: Row) -> Endpoint:
+    pk, tenant, id, url, state, sweep, version, options, sealed, created_at, updated_at = row
+    try:
+        credentials = _credentials(tx.database.cipher.open(sealed, place(tenant, id)))
+    except InvalidTag:
+        raise _rekeyed() from None
+    return Endpoint(
+        pk, tenant, id, url, state, sweep, version, _options(options), credentials, created_at, updated_at
+    )
+
+
+async def _values(tx: Tx, endpoint: Endpoint) -> list[object]:
+    cipher = tx.database.cipher
+    if await tx.value("SELECT salt FROM key_check") != cipher.salt:
+        raise _rekeyed()
+    values = list(msgspec.structs.astuple(endpoint)[1:])
+    values[6] = msgspec.json.encode(endpoint.options).decode()
+    values[7] = cipher.seal(msgspec.json.encode(endpoint.credentials), place(endpoint.tenant, endpoint.id))
+    return values
+
+
+async def of_tenants(tx: Tx, tenants: list[int]) -> list[Endpoint]:
+    rows = await tx.all(
+        f"SELECT pk, {_COLUMNS} FROM endpoints WHERE tenant = ANY($1::bigint[]) AND state <> 'deleted'",
+        tenants,
+    )
+    return sorted((_read(tx, row) for row in rows), key=lambda endpoint: endpoint.pk)
+
+
+async def create(tx: Tx, endpoint: Endpoint) -> Endpoint:
+    pk = await tx.value(
+        f"INSERT INTO endpoints ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING pk",
+        *await _values(tx, endpoint),
+    )
+    await tx.run("INSERT INTO schedules (endpoint, tenant) VALUES ($1, $2)", pk, endpoint.tenant)
+    return msgspec.structs.replace(endpoint, pk=pk)
+
+
+async def save(tx: Tx, endpoint: Endpoint) -> None:
+    await tx.run(
+        f"UPDATE endpoints SET ({_COLUMNS}) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) WHERE pk = $11",
+        *await _values(tx, endpoint),
+        endpoint.pk,
+    )
+
+
+async def to_sweep(tx: Tx) -> list[tuple[int, int]]:
+    """The (tenant, endpoint) of each unfinished sweep."""
+    return [
+        (row[0], row[1]) for row in await tx.all("SELECT tenant, pk FROM endpoints WHERE sweep IS NOT NULL")
+    ]
+
+
+async def sweep_of(tx: Tx, pk: int) -> str | None:
+    state: str | None = await tx.value("SELECT sweep FROM endpoints WHERE pk = $1", pk)
+    return state
+
+
+async def end_sweep(tx: Tx, pk: int) -> None:
+    await tx.run("UPDATE endpoints SET sweep = NULL WHERE pk = $1", pk)

@@ -1,0 +1,103 @@
+"""Events: storing them, finding repeats, and the feed."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from arauto.store.database import Tx
+
+PUBLISHED, TEST, SUPPRESSED = 0, 1, 2
+FOREVER = 2**62
+
+_COLUMNS = "number, tenant, id, kind, type, contract, occurred_at, accepted_at, attributes, idempotency_key, extra, data"
+_SELECT = "SELECT " + ", ".join(f"e.{column}" for column in _COLUMNS.split(", "))
+
+INSERT = f"""INSERT INTO events ({_COLUMNS}) SELECT * FROM rows($1: number bigint, tenant bigint, id text,
+    kind bigint, type text, contract text, occurred_at bigint, accepted_at bigint, attributes text,
+    idempotency_key text, extra text, data bytea) AS r"""
+
+
+class Extra(Struct, frozen=True, omit_defaults=True):
+    """What few events have, stored as JSON in one column."""
+
+    channels: list[str] | None = None
+    metadata: dict[str, str] | None = None
+    traceparent: str | None = None
+
+
+class Event(Struct, gc=False):
+    number: int
+    tenant: int
+    id: str
+    kind: int
+    type: str
+    contract: str
+    occurred_at: int
+    accepted_at: int
+    attributes: str
+    idempotency_key: str | None
+    extra: str | None
+    data: bytes | None
+
+
+async def with_keys(tx: Tx, keys: Sequence[tuple[int, str]]) -> list[Event]:
+    """The events that have these (tenant, idempotency key) pairs."""
+    sql = f"""{_SELECT} FROM rows($1: tenant bigint, given text) AS r CROSS JOIN events e
+              WHERE e.idempotency_key = r.given AND e.tenant + 0 = r.tenant"""
+    return [Event(*row) for row in await tx.all(sql, list(keys))] if keys else []
+
+
+async def with_ids(tx: Tx, ids: Sequence[tuple[int, str]]) -> list[Event]:
+    """The events that have these (tenant, id) pairs. The `+ 0` keeps a planner off the tenant's whole feed."""
+    sql = f"""{_SELECT} FROM rows($1: tenant bigint, given text) AS r CROSS JOIN events e
+              WHERE e.id = r.given AND e.tenant + 0 = r.tenant ORDER BY e.number"""
+    return [Event(*row) for row in await tx.all(sql, list(ids))] if ids else []
+
+
+async def by_numbers(tx: Tx, numbers: list[int]) -> list[Event]:
+    sql = f"{_SELECT} FROM events e WHERE number = ANY($1::bigint[]) ORDER BY number"
+    return [Event(*row) for row in await tx.all(sql, numbers)]
+
+
+async def feed(
+    tx: Tx,
+    tenant: int,
+    *,
+    after: int,
+    limit: int,
+    max_bytes: int,
+    since: int,
+    until: int,
+    type: str | None = None,
+) -> tuple[list[Event], bool]:
+    """A page in publish order, cut short once it holds `max_bytes`, and whether more follows."""
+    rows = await tx.all(
+        f"""SELECT number, coalesce(length(data), 0) FROM events WHERE tenant = $1 AND number > $2
+            AND accepted_at >= $3 AND accepted_at <= $4 AND kind <> {TEST} AND ($5::text IS NULL OR type = $5)
+            ORDER BY number LIMIT $6""",
+        tenant,
+        after,
+        since,
+        until,
+        type,
+        limit + 1,
+    )
+    numbers = []
+    for number, size in rows[:limit]:
+        numbers.append(number)
+        max_bytes -= size
+        if max_bytes <= 0:
+            break
+    return await by_numbers(tx, numbers), len(rows) > len(numbers)
+
+
+async def span(tx: Tx, tenant: int, since: int, until: int) -> tuple[int, int, int]:
+    """The first and last number of the events accepted in a range, and how many there are."""
+    (row,) = await tx.all(
+        """SELECT coalesce(min(number), 1), coalesce(max(number), 0), count(*) FROM events
+           WHERE tenant = $1 AND accepted_at >= $2 AND accepted_at <= $3""",
+        tenant,
+        since,
+        until,
+    )
+    return row[0], row[1], row[2]

@@ -1,0 +1,223 @@
+-- Written for PostgreSQL; sqlite.py translates the types. Instants are milliseconds since the epoch.
+-- There are no foreign keys: every writer holds its tenant's lock, and each check would cost a look-up a row.
+
+CREATE TABLE counters (name text PRIMARY KEY, value bigint NOT NULL);
+INSERT INTO counters VALUES ('config', 0), ('catalog', 0);
+-- Events and deliveries take their numbers from one series, under their tenant's lock.
+/*sqlite INSERT INTO counters VALUES ('numbers', 0); */
+/*postgres CREATE SEQUENCE numbers; */
+
+-- One row: text sealed with the secret key, which tells a wrong key from the right one.
+CREATE TABLE key_check (salt bytea NOT NULL, sealed bytea NOT NULL);
+
+CREATE TABLE api_keys (
+    pk bigserial PRIMARY KEY,
+    id text NOT NULL UNIQUE,
+    environment text NOT NULL,
+    name text NOT NULL,
+    role text NOT NULL,
+    tenant_id text,
+    hash bytea NOT NULL UNIQUE,
+    hint text NOT NULL,
+    created_at bigint NOT NULL,
+    revoked_at bigint
+);
+
+CREATE TABLE tenants (
+    pk bigserial PRIMARY KEY,
+    environment text NOT NULL,
+    id text /*postgres COLLATE "C" */ NOT NULL,
+    name text NOT NULL,
+    contract text NOT NULL,
+    attributes text NOT NULL,
+    metadata text NOT NULL,
+    enabled boolean NOT NULL,
+    erased boolean NOT NULL,
+    version bigint NOT NULL,
+    created_at bigint NOT NULL,
+    updated_at bigint NOT NULL
+);
+CREATE UNIQUE INDEX tenants_by_id ON tenants (environment, id) WHERE NOT erased;
+CREATE INDEX tenants_by_version ON tenants (version);
+
+CREATE TABLE endpoints (
+    pk bigserial PRIMARY KEY,
+    tenant bigint NOT NULL,
+    id text NOT NULL,
+    url text NOT NULL,
+    state text NOT NULL,
+    -- While set, the endpoint's pending deliveries are being moved to this state, a batch at a time.
+    sweep text,
+    version bigint NOT NULL,
+    options text NOT NULL,
+    credentials bytea NOT NULL,
+    created_at bigint NOT NULL,
+    updated_at bigint NOT NULL
+);
+CREATE INDEX endpoints_by_tenant ON endpoints (tenant);
+CREATE INDEX endpoints_by_id ON endpoints (id);
+CREATE INDEX endpoints_to_sweep ON endpoints (pk) WHERE sweep IS NOT NULL;
+
+CREATE TABLE event_types (
+    environment text NOT NULL,
+    name text /*postgres COLLATE "C" */ NOT NULL,
+    definition text NOT NULL,
+    created_at bigint NOT NULL,
+    updated_at bigint NOT NULL,
+    PRIMARY KEY (environment, name)
+);
+
+CREATE TABLE events (
+    number bigint PRIMARY KEY,
+    tenant bigint NOT NULL,
+    id text /*postgres COLLATE "C" */ NOT NULL,
+    -- 0 published, 1 a test, 2 suppressed: it repeats another's id with other data
+    kind bigint NOT NULL,
+    type text NOT NULL,
+    contract text NOT NULL,
+    occurred_at bigint NOT NULL,
+    accepted_at bigint NOT NULL,
+    attributes text NOT NULL,
+    idempotency_key text /*postgres COLLATE "C" */,
+    extra text,
+    -- NULL once erased
+    data bytea
+);
+CREATE INDEX events_feed ON events (tenant, number, accepted_at);
+CREATE INDEX events_by_id ON events (id);
+CREATE UNIQUE INDEX events_by_key ON events (idempotency_key, tenant) WHERE idempotency_key IS NOT NULL;
+
+-- A delivery that goes well is never updated. With a row in `pending` it is pending (held, if its
+-- endpoint is paused); otherwise it is in the state that `missed` names, or else delivered.
+CREATE TABLE deliveries (
+    number bigint PRIMARY KEY,
+    endpoint bigint NOT NULL,
+    event bigint NOT NULL,
+    type text NOT NULL,
+    created_at bigint NOT NULL,
+    missed text,
+    -- Set when the receiver sees another id than the event's.
+    message_id text,
+    -- Set when the contract keeps a delivery on the URL that it was queued for.
+    url text
+);
+CREATE INDEX deliveries_by_endpoint ON deliveries (endpoint, created_at, number, type);
+CREATE INDEX deliveries_by_event ON deliveries (event);
+CREATE INDEX deliveries_missed ON deliveries (endpoint, missed, created_at, number, type) WHERE missed IS NOT NULL;
+CREATE INDEX deliveries_by_message_id ON deliveries (message_id) WHERE message_id IS NOT NULL;
+
+CREATE TABLE pending (
+    endpoint bigint NOT NULL,
+    delivery bigint NOT NULL,
+    due_at bigint NOT NULL,
+    -- 0 at first; a resend or recovery starts a new round, so a result from an earlier one cannot end it.
+    round bigint NOT NULL,
+    failures bigint NOT NULL,
+    size bigint NOT NULL,
+    PRIMARY KEY (endpoint, delivery)
+) /*sqlite WITHOUT ROWID */ /*postgres WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false) */;
+CREATE INDEX pending_by_due ON pending (endpoint, due_at, delivery);
+
+CREATE TABLE attempts (
+    delivery bigint NOT NULL,
+    round bigint NOT NULL,
+    turn bigint NOT NULL,
+    at bigint NOT NULL,
+    duration_ms bigint NOT NULL,
+    ok boolean NOT NULL,
+    status_code bigint,
+    response text NOT NULL,
+    error_code text,
+    error text,
+    error_detail text,
+    id text /*postgres COLLATE "C" */,
+    url text NOT NULL,
+    -- The contract's headers as sent, one a line. The endpoint's own are not kept.
+    headers text NOT NULL,
+    PRIMARY KEY (delivery, round, turn)
+) /*sqlite WITHOUT ROWID */;
+CREATE INDEX attempts_by_id ON attempts (id) WHERE id IS NOT NULL;
+
+-- A row for each running process. Its key is the lease number that fences the process's writes.
+CREATE TABLE nodes (
+    lease bigserial PRIMARY KEY,
+    works boolean NOT NULL,
+    beat bigint NOT NULL,
+    endpoints bigint NOT NULL
+);
+
+CREATE TABLE schedules (
+    endpoint bigint PRIMARY KEY,
+    tenant bigint NOT NULL,
+    lease bigint,
+    -- The earliest due time that the holder of the lease, if there is one, has not been told of.
+    due_at bigint,
+    -- Carries a rate limit or a 429's hold from one holder to the next.
+    not_before bigint NOT NULL DEFAULT 0,
+    failures bigint NOT NULL DEFAULT 0,
+    failing_since bigint
+) /*postgres WITH (fillfactor = 50) */;
+CREATE INDEX schedules_due ON schedules (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX schedules_leased ON schedules (lease) WHERE lease IS NOT NULL;
+
+CREATE TABLE tallies (
+    endpoint bigint NOT NULL,
+    hour bigint NOT NULL,
+    successes bigint NOT NULL,
+    failures bigint NOT NULL,
+    duration_ms bigint NOT NULL,
+    last_at bigint NOT NULL,
+    last_ok boolean NOT NULL,
+    PRIMARY KEY (endpoint, hour)
+) /*sqlite WITHOUT ROWID */ /*postgres WITH (fillfactor = 70) */;
+
+CREATE TABLE recoveries (
+    pk bigserial PRIMARY KEY,
+    id text NOT NULL UNIQUE,
+    tenant bigint NOT NULL,
+    endpoint bigint NOT NULL,
+    since bigint NOT NULL,
+    until bigint NOT NULL,
+    state text NOT NULL,
+    -- Event numbers: those up to `reached` are done, those past `goal` are not part of it.
+    reached bigint NOT NULL,
+    goal bigint NOT NULL,
+    total bigint NOT NULL,
+    scanned bigint NOT NULL,
+    queued bigint NOT NULL,
+    created_at bigint NOT NULL
+);
+CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, pk);
+CREATE INDEX recoveries_running ON recoveries (pk) WHERE state = 'running';
+
+CREATE TABLE notices (
+    pk bigserial PRIMARY KEY,
+    id text NOT NULL UNIQUE,
+    tenant bigint NOT NULL,
+    endpoint bigint NOT NULL,
+    kind text NOT NULL,
+    details text NOT NULL,
+    recipient text,
+    created_at bigint NOT NULL,
+    -- When the operator's webhook, and the e-mail, are next due; NULL once done.
+    announce_at bigint,
+    mail_at bigint,
+    read_at bigint
+);
+CREATE INDEX notices_by_tenant ON notices (tenant, pk);
+CREATE INDEX notices_by_endpoint ON notices (endpoint, kind, created_at);
+CREATE INDEX notices_to_announce ON notices (announce_at) WHERE announce_at IS NOT NULL;
+CREATE INDEX notices_to_mail ON notices (mail_at) WHERE mail_at IS NOT NULL;
+
+CREATE TABLE audit (
+    pk bigserial PRIMARY KEY,
+    environment text NOT NULL,
+    tenant_id text,
+    at bigint NOT NULL,
+    actor text NOT NULL,
+    action text NOT NULL,
+    subject text NOT NULL,
+    details text NOT NULL
+);
+CREATE INDEX audit_by_environment ON audit (environment, pk);
+CREATE INDEX audit_by_tenant ON audit (environment, tenant_id, pk);

@@ -1,0 +1,49 @@
+"""The running processes and their leases."""
+
+from typing import NamedTuple
+
+from arauto.store.database import Tx
+
+
+class Member(NamedTuple):
+    lease: int
+    works: bool
+    beat: int
+    endpoints: int
+
+
+async def join(tx: Tx, works: bool) -> int:
+    lease: int = await tx.value(
+        "INSERT INTO nodes (works, beat, endpoints) VALUES ($1, 0, 0) RETURNING lease", works
+    )
+    return lease
+
+
+async def renew(tx: Tx, lease: int, endpoints: int) -> bool:
+    sql = "UPDATE nodes SET beat = beat + 1, endpoints = $2 WHERE lease = $1 RETURNING 1"
+    return bool(await tx.all(sql, lease, endpoints))
+
+
+async def members(tx: Tx) -> list[Member]:
+    return [Member(*row) for row in await tx.all("SELECT lease, works, beat, endpoints FROM nodes")]
+
+
+async def end(tx: Tx, lease: int, beat: int | None = None) -> None:
+    """End a lease, unless it was renewed since `beat` or its holder is in the middle of a commit."""
+    await tx.run(
+        """DELETE FROM nodes WHERE lease IN (SELECT lease FROM nodes
+           WHERE lease = $1 AND beat = coalesce($2, beat) FOR UPDATE SKIP LOCKED)""",
+        lease,
+        beat,
+    )
+
+
+async def free_orphans(tx: Tx) -> bool:
+    """Make due the endpoints whose lease has ended, and say whether there were any."""
+    return bool(
+        await tx.all(
+            """UPDATE schedules SET lease = NULL, due_at = 0 WHERE endpoint = ANY(ARRAY(
+               SELECT endpoint FROM schedules WHERE lease IS NOT NULL AND lease NOT IN (SELECT lease FROM nodes)
+               FOR UPDATE SKIP LOCKED)) RETURNING 1"""
+        )
+    )

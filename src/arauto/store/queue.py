@@ -1,0 +1,136 @@
+"""Pending deliveries: queueing them, choosing the next ones, and ending them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from arauto.store.database import Row, Tx
+
+INSERT_DELIVERIES = """INSERT INTO deliveries (number, endpoint, event, type, created_at, missed, message_id, url)
+    SELECT * FROM rows($1: number bigint, endpoint bigint, event bigint, type text, created_at bigint,
+    missed text, message_id text, url text) AS r"""
+
+INSERT_PENDING = """INSERT INTO pending (endpoint, delivery, due_at, round, failures, size)
+    SELECT endpoint, delivery, due_at, round, 0, size
+    FROM rows($1: endpoint bigint, delivery bigint, due_at bigint, round bigint, size bigint) AS r"""
+
+# A commit whose answer was lost is tried again, so an attempt may already be there.
+INSERT_ATTEMPTS = """INSERT INTO attempts (delivery, round, turn, at, duration_ms, ok, status_code, response,
+    error_code, error, error_detail, id, url, headers)
+    SELECT * FROM rows($1: delivery bigint, round bigint, turn bigint, at bigint, duration_ms bigint, ok boolean,
+    status_code bigint, response text, error_code text, error text, error_detail text, id text, url text,
+    headers text) AS r WHERE true ON CONFLICT DO NOTHING"""
+
+END = """DELETE FROM pending WHERE (endpoint, delivery, round) IN
+    (SELECT endpoint, delivery, round FROM rows($1: endpoint bigint, delivery bigint, round bigint) AS r)"""
+
+POSTPONE = """UPDATE pending SET due_at = r.due_at, failures = r.failures
+    FROM rows($1: endpoint bigint, delivery bigint, round bigint, due_at bigint, failures bigint) AS r
+    WHERE pending.endpoint = r.endpoint AND pending.delivery = r.delivery AND pending.round = r.round"""
+
+REOPEN = """UPDATE deliveries SET missed = NULL, url = r.url FROM rows($1: number bigint, url text) AS r
+    WHERE deliveries.number = r.number"""
+
+
+class Attempt(NamedTuple):
+    delivery: int
+    round: int
+    turn: int
+    at: int
+    duration_ms: int
+    ok: bool
+    status_code: int | None
+    response: str
+    error_code: str | None
+    error: str | None
+    error_detail: str | None
+    id: str | None
+    url: str
+    headers: str
+
+
+async def heads(
+    tx: Tx, endpoints: list[int], known: list[int], limit: int, *, ordered: bool
+) -> Sequence[Row]:
+    """Up to `limit` next rows of each endpoint, as (endpoint, delivery, due_at, round, failures, size)."""
+    order = "delivery" if ordered else "due_at, delivery"
+    return await tx.all(
+        f"""SELECT p.endpoint, p.delivery, p.due_at, p.round, p.failures, p.size
+            FROM rows($1: endpoint bigint) AS r CROSS JOIN pending p
+            WHERE p.endpoint = r.endpoint AND p.delivery = ANY(ARRAY(
+              SELECT delivery FROM pending q WHERE q.endpoint = r.endpoint
+              AND delivery NOT IN (SELECT unnest($2::bigint[])) ORDER BY {order} LIMIT $3))
+            ORDER BY {order}""",
+        [(endpoint,) for endpoint in endpoints],
+        known,
+        limit,
+    )
+
+
+async def contents(tx: Tx, deliveries: list[int]) -> Sequence[Row]:
+    """What it takes to send each delivery."""
+    return await tx.all(
+        """SELECT d.number, d.url, e.contract, e.extra, coalesce(d.message_id, e.id), e.type, e.data,
+           e.occurred_at, e.accepted_at, e.attributes
+           FROM deliveries d JOIN events e ON e.number = d.event WHERE d.number = ANY($1::bigint[])""",
+        deliveries,
+    )
+
+
+async def mark(tx: Tx, deliveries: list[int], missed: str | None) -> None:
+    if deliveries:
+        await tx.run("UPDATE deliveries SET missed = $2 WHERE number = ANY($1::bigint[])", deliveries, missed)
+
+
+async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
+    """Fail these (endpoint, delivery, round), and return those that were still pending."""
+    ended = await tx.column(f"{END} RETURNING delivery", rows)
+    await mark(tx, ended, "failed")
+    return set(ended)
+
+
+async def sweep(tx: Tx, endpoint: int, missed: str, limit: int) -> int:
+    """Move up to `limit` of an endpoint's pending deliveries to the state `missed`."""
+    ended = await tx.column(
+        """DELETE FROM pending WHERE endpoint = $1 AND delivery = ANY(ARRAY(
+           SELECT delivery FROM pending WHERE endpoint = $1 ORDER BY delivery LIMIT $2)) RETURNING delivery""",
+        endpoint,
+        limit,
+    )
+    await mark(tx, ended, missed)
+    return len(ended)
+
+
+async def hasten_retries(tx: Tx, endpoint: int, now: int, limit: int) -> int:
+    """Make up to `limit` waiting retries due."""
+    rows = await tx.all(
+        """UPDATE pending SET due_at = $2 WHERE endpoint = $1 AND delivery = ANY(ARRAY(
+           SELECT delivery FROM pending WHERE endpoint = $1 AND due_at > $2 AND failures > 0
+           ORDER BY due_at LIMIT $3)) RETURNING 1""",
+        endpoint,
+        now,
+        limit,
+    )
+    return len(rows)
+
+
+async def hasten(tx: Tx, endpoint: int, delivery: int, due_at: int) -> bool:
+    """Bring one delivery forward to `due_at`. False if it is not pending."""
+    sql = """UPDATE pending SET due_at = CASE WHEN due_at < $3 THEN due_at ELSE $3 END
+             WHERE endpoint = $1 AND delivery = $2 RETURNING 1"""
+    return bool(await tx.all(sql, endpoint, delivery, due_at))
+
+
+async def count(tx: Tx, endpoint: int) -> int:
+    total: int = await tx.value("SELECT count(*) FROM pending WHERE endpoint = $1", endpoint)
+    return total
+
+
+async def of_events(tx: Tx, endpoint: int, events: list[int]) -> Sequence[Row]:
+    """An endpoint's deliveries of these events: (event, number, message_id, whether it arrived or still may)."""
+    return await tx.all(
+        """SELECT event, number, message_id,
+             missed IS NULL OR EXISTS (SELECT 1 FROM attempts a WHERE a.delivery = d.number AND a.ok)
+           FROM deliveries d WHERE event = ANY($2::bigint[]) AND endpoint + 0 = $1""",
+        endpoint,
+        events,
+    )

@@ -1,0 +1,122 @@
+"""Tenants, their locks and their configuration versions."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import astuple
+
+from arauto.store import endpoints
+from arauto.store.database import Tx
+from arauto.store.records import Tenant
+
+_COLUMNS = (
+    "environment, id, name, contract, attributes, metadata, enabled, erased, version, created_at, updated_at"
+)
+_LOCK = "SELECT version FROM tenants WHERE pk = ANY($1::bigint[]) ORDER BY pk FOR NO KEY UPDATE"
+
+
+async def load(tx: Tx, pks: Iterable[int]) -> dict[int, Tenant]:
+    wanted = list(pks)
+    rows = await tx.all(f"SELECT pk, {_COLUMNS} FROM tenants WHERE pk = ANY($1::bigint[])", wanted)
+    tenants = {row[0]: Tenant(*row) for row in rows}
+    for endpoint in await endpoints.of_tenants(tx, wanted):
+        tenants[endpoint.tenant].endpoints[endpoint.pk] = endpoint
+    return tenants
+
+
+async def find(tx: Tx, environment: str, id: str) -> Tenant | None:
+    pk = await tx.value(
+        "SELECT pk FROM tenants WHERE environment = $1 AND id = $2 AND NOT erased", environment, id
+    )
+    return None if pk is None else (await load(tx, [pk])).get(pk)
+
+
+async def page(tx: Tx, environment: str, after: str, limit: int, search: str = "") -> list[Tenant]:
+    """Tenants in order of id, without their endpoints."""
+    rows = await tx.all(
+        f"""SELECT pk, {_COLUMNS} FROM tenants WHERE environment = $1 AND id > $2 AND NOT erased
+            AND ($4 = '' OR replace(lower(id || ' ' || name), lower($4), '') <> lower(id || ' ' || name))
+            ORDER BY id LIMIT $3""",
+        environment,
+        after,
+        limit,
+        search,
+    )
+    return [Tenant(*row) for row in rows]
+
+
+async def create(tx: Tx, tenant: Tenant) -> int | None:
+    """The new row's key, or None if the id is taken."""
+    pk: int | None = await tx.value(
+        f"""INSERT INTO tenants ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+            ON CONFLICT DO NOTHING RETURNING pk""",
+        *astuple(tenant)[1:12],
+    )
+    return pk
+
+
+async def save(tx: Tx, tenant: Tenant) -> None:
+    await tx.run(
+        """UPDATE tenants SET name = $2, contract = $3, attributes = $4, metadata = $5, enabled = $6,
+           erased = $7, updated_at = $8 WHERE pk = $1""",
+        tenant.pk,
+        tenant.name,
+        tenant.contract,
+        tenant.attributes,
+        tenant.metadata,
+        bool(tenant.enabled),
+        bool(tenant.erased),
+        tenant.updated_at,
+    )
+
+
+async def lock(tx: Tx, pks: Iterable[int]) -> None:
+    """Whoever writes a tenant's rows takes this first, for all its tenants at once, so none can deadlock."""
+    await tx.run(_LOCK, list(pks))
+
+
+async def lock_and_check(
+    tx: Tx, pks: list[int], key_pks: list[int], lease: int | None
+) -> tuple[int, int, bool, bool]:
+    """Lock tenants for a group commit, and learn in the same round trip whether its caches were right.
+
+    Returns how many of the tenants exist and the sum of their versions (versions only grow, so an equal
+    sum means that none changed), whether any of the keys is revoked, and whether the lease still stands.
+    The lease's row stays locked, so no one can take its endpoints over before this commit ends.
+    """
+    (row,) = await tx.all(
+        f"""SELECT count(*), coalesce(sum(version), 0)::bigint,
+              EXISTS (SELECT 1 FROM api_keys WHERE pk = ANY($2::bigint[]) AND revoked_at IS NOT NULL),
+              EXISTS (SELECT 1 FROM nodes WHERE lease = $3 FOR KEY SHARE)
+            FROM ({_LOCK}) AS locked""",
+        pks,
+        key_pks,
+        lease,
+    )
+    return row[0], row[1], bool(row[2]), bool(row[3])
+
+
+async def advance(tx: Tx, counter: str) -> int:
+    """A counter's row stays locked until the commit, so its values become visible in order."""
+    value: int = await tx.value(
+        "UPDATE counters SET value = value + 1 WHERE name = $1 RETURNING value", counter
+    )
+    return value
+
+
+async def touch(tx: Tx, pk: int) -> int:
+    """Give a locked tenant a new version, which tells every node to read it again."""
+    version = await advance(tx, "config")
+    await tx.run("UPDATE tenants SET version = $2 WHERE pk = $1", pk, version)
+    return version
+
+
+async def counters(tx: Tx) -> dict[str, int]:
+    return {row[0]: row[1] for row in await tx.all("SELECT name, value FROM counters")}
+
+
+async def changed_since(tx: Tx, version: int) -> list[int]:
+    return await tx.column("SELECT pk FROM tenants WHERE version > $1", version)
+
+
+async def contracts_in_use(tx: Tx) -> list[str]:
+    return await tx.column("SELECT DISTINCT contract FROM tenants WHERE NOT erased")
