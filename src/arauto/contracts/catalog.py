@@ -76,11 +76,7 @@ class Catalog:
     def _schema(self, name: str, event: Event) -> dict[str, Any] | None:
         key = ("events", name)
         if event.schema is None:
-            if event.shape is None and not event.fields:
-                return None
-            shared = self._properties(event.shape, key, ()) if event.shape is not None else {}
-            own = {n: (f, self._field(f, (*key, "fields", n), ())) for n, f in event.fields.items()}
-            return _object(shared | own)
+            return self._object(event, key, ())
         if event.shape or event.fields:
             raise Mistake(
                 (*key, "schema"), "give either a schema, or a shape and fields. Set the others to false."
@@ -91,6 +87,17 @@ class Catalog:
         except (msgspec.DecodeError, Refusal) as error:
             raise Mistake((*key, "schema"), f"it must be a JSON Schema, as JSON text. {error}") from None
         return schema
+
+    def _object(self, holder: Event | Field, key: Key, inside: tuple[str, ...]) -> dict[str, Any] | None:
+        """The holder's own fields add to its shape's, and replace those of the same name."""
+        if holder.shape is None and not holder.fields:
+            return None
+        shared = {} if holder.shape is None else self._properties(holder.shape, key, inside)
+        own = {n: (f, self._field(f, (*key, "fields", n), inside)) for n, f in holder.fields.items()}
+        members = shared | own
+        schema = {"type": "object", "properties": {name: inner for name, (_, inner) in members.items()}}
+        required = [name for name, (field, _) in members.items() if field.required]
+        return {**schema, "required": required} if required else schema
 
     def _properties(self, shape: str, key: Key, inside: tuple[str, ...]) -> dict[str, tuple[Field, Any]]:
         shapes = self._spec.shapes
@@ -109,28 +116,25 @@ class Catalog:
             schema = {"type": "string", "format": "date-time"}
         elif field.type:
             schema = {"type": field.type}
-        if field.shape is not None:
+        if shape := self._object(field, key, inside):
             if field.type not in (None, "object", "array"):
                 raise Mistake(
-                    (*key, "type"), 'a shape describes an object. Remove the type, or write "array".'
+                    (*key, "type"), 'only an object has fields. Remove the type, or write "array".'
                 )
-            shape = _object(self._properties(field.shape, key, inside))
             schema |= {"items": shape} if field.type == "array" else shape
+        if field.one_of and (shape or field.type not in (None, "string", "array")):
+            raise Mistake((*key, "one_of"), 'it lists texts. Write type = "string", or remove it.')
         if field.null and "type" in schema:
             schema["type"] = [schema["type"], "null"]
-        if field.one_of:
+        if field.one_of and field.type == "array":
+            schema["items"] = {"type": "string", "enum": field.one_of}
+        elif field.one_of:
             schema["enum"] = [*field.one_of, None] if field.null else field.one_of
         if field.such_as:
             schema["examples"] = field.such_as
         if (texts := field.by_locale())["en"]:
             schema |= {"description": texts["en"], "x-descriptions": texts}
         return schema
-
-
-def _object(properties: dict[str, tuple[Field, Any]]) -> dict[str, Any]:
-    schema = {"type": "object", "properties": {name: inner for name, (_, inner) in properties.items()}}
-    required = [name for name, (field, _) in properties.items() if field.required]
-    return {**schema, "required": required} if required else schema
 
 
 def _json(text: str, key: Key) -> bytes:

@@ -126,6 +126,7 @@ class Catalog(Struct, frozen=True):
 class Field(Text, frozen=True):
     type: Literal["string", "integer", "number", "boolean", "object", "array", "time"] | None = None
     shape: str | None = None
+    fields: dict[str, "Field"] = {}
     null: bool = False
     required: bool = False
     one_of: list[str] = []
