@@ -12,7 +12,7 @@ from arauto.delivery.flights import Flights
 from arauto.delivery.outcome import Failure, Outcome
 from arauto.delivery.route import OAuth, Route, basic
 from arauto.delivery.tls import TlsMaterial
-from arauto.version import __version__
+from arauto.version import VERSION
 
 _TOKENS = 10_000
 _ANSWER_CHARS = 65_536
@@ -24,7 +24,7 @@ _ERRORS = re.compile(r"invalid_(?:request|client|grant|scope)|unauthorized_clien
 _HEADERS = [
     "Content-Type: application/x-www-form-urlencoded",
     "Accept: application/json",
-    f"User-Agent: Arauto/{__version__}",
+    f"User-Agent: Arauto/{VERSION}",
 ]
 
 

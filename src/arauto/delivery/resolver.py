@@ -11,6 +11,7 @@ from time import monotonic
 
 import aiodns
 from aiodns.error import ARES_ECONNREFUSED, ARES_ENODATA, ARES_ENOMEM, ARES_ENOTFOUND, DNSError
+from pycares import AresError
 
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.flights import Flights
@@ -38,7 +39,7 @@ class Resolver:
         self._answers: Flights[str, Answer] = Flights(_NAMES)
         try:
             self._dns = aiodns.DNSResolver(list(servers) or None, timeout=2, tries=3)
-        except (ValueError, aiodns.pycares.AresError):
+        except (ValueError, AresError):
             raise SetupError("ARAUTO_DNS_SERVERS: each must be an IP address, or ADDRESS:PORT.") from None
 
     def cached(self, host: str) -> Answer | None:

@@ -91,8 +91,6 @@ class Transfer:
             curl.setopt(pycurl.HTTPPROXYTUNNEL, 1)
             curl.unsetopt(pycurl.PROXY_CAPATH)
             curl.setopt(pycurl.PROXY_CAINFO, network.roots.path.encode())
-        else:
-            curl.setopt(pycurl.RESOLVER_START_FUNCTION, lambda *_: 1)
         if tls is not None:
             self._set_tls(tls)
 
