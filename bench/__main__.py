@@ -8,90 +8,104 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import asdict
 from pathlib import Path
+
+import apsw
+import asyncpg
 
 from bench import BenchError
 from bench.authority import Authority
 from bench.dialects import Arauto
 from bench.load import baseline
+from bench.node import Node, run_node
 from bench.options import SIZES, read_options
 from bench.receiver import run_receiver
+from bench.report import describe, summarise
 from bench.samples import sample_for
-from bench.scenarios import IN_EVERY_CONTRACT, ON_PEERS, SCENARIOS
-from bench.servers import Server, run_arauto
-from bench.targets import Result, judge
+from bench.scenarios import IN_EVERY_CONTRACT, ON_PEERS, ON_RUNNING_ARAUTO, SCENARIOS
+from bench.servers import Server
+from bench.targets import MET, Result, compare, judge
 from bench.trial import Rig, Trial
 
 BASELINE_MAX_S = 5
-FAULTS = (BenchError, OSError, subprocess.TimeoutExpired)
+FAULTS = (BenchError, OSError, subprocess.TimeoutExpired, apsw.Error, asyncpg.PostgresError)
+
+Step = tuple[list[Result], AbstractContextManager[Server]]
 
 
-def plan(options: argparse.Namespace, ca: Path) -> Iterator[tuple[Result, AbstractContextManager[Server]]]:
+def plan(options: argparse.Namespace, ca: Path) -> Iterator[Step]:
     """Scenario by scenario, so that the figures being compared are taken close together."""
-    for scenario in options.scenarios:
-        for name, peer in options.peer if scenario in ON_PEERS else []:
-            if scenario != "batch" or isinstance(peer.dialect, Arauto):
-                yield Result(scenario, name, "standard", peer=True), nullcontext(peer)
-        for contract in options.contract if scenario in IN_EVERY_CONTRACT else ["standard"]:
+    groups = [[scenario] for scenario in options.scenarios]
+    if ["wide"] in groups and ["idle"] in groups:
+        # They share a server, as creating its endpoints takes longer than measuring.
+        groups.remove(["idle"])
+        groups[groups.index(["wide"])].append("idle")
+    for group in groups:
+        scenario = group[0]
+        contracts = options.contract if scenario in IN_EVERY_CONTRACT else ["standard"]
+        for name, server in options.peer:
+            peer = not isinstance(server.dialect, Arauto)
+            if scenario in (ON_PEERS if peer else ON_RUNNING_ARAUTO):
+                for contract in ["standard"] if peer else contracts:
+                    yield [Result(scenario, name, contract, peer)], nullcontext(server)
+        for contract in contracts:
             for engine in options.database:
-                yield (
-                    Result(scenario, engine, contract, peer=False),
-                    run_arauto(engine, ca, dict(options.set)),
+                kept = (
+                    options.keep / f"{engine}-{contract}" if options.keep and scenario == "stored" else None
                 )
+                results = [Result(each, engine, contract, peer=False) for each in group]
+                yield results, run_node(engine, ca, options.serve, kept)
 
 
-def describe(result: Result) -> str:
-    lines = [f"\n{result.scenario} {result.server} {result.contract}"]
-    for name, value in result.figures.items():
-        values = value if isinstance(value, list) else [value]
-        lines.append(f"  {name:27}{'  '.join(map(_rounded, values))}")
-    return "\n".join([*lines, f"  FAILED: {result.error}"] if result.error else lines)
-
-
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+def measure(rig: Rig, step: Step) -> Iterator[Result]:
+    results, serving = step
+    with ExitStack() as stack:
+        trial = None
+        for result in results:
+            began = time.monotonic()
+            try:
+                trial = trial or Trial(rig, stack.enter_context(serving), sample_for(result.contract))
+                result.figures = SCENARIOS[result.scenario](trial)
+            except FAULTS as error:
+                result.error = str(error) or repr(error)
+                if trial and isinstance(trial.server, Node):
+                    result.error += f"\nIts log ends:\n{trial.server.last_words()}"
+            result.took_s = time.monotonic() - began
+            yield result
+            if not trial:
+                return
 
 
 def run(options: argparse.Namespace, folder: Path) -> bool:
-    progress = sys.stderr if options.json else sys.stdout
     authority = Authority(options.ca_dir or folder)
     sizes = {name: getattr(options, name) for name in SIZES}
-    results = []
+    conditions = {"cores": len(os.sched_getaffinity(0)), "sizes": sizes, "serve": options.serve}
+    results: list[Result] = []
     with run_receiver(folder, authority) as receiver:
         rig = Rig(folder, authority, receiver, **sizes)
         direct = baseline(folder, receiver.url("ok", 0), rig.connections, min(rig.seconds, BASELINE_MAX_S))
-        print(f"baseline: {direct:,.0f} requests/s from wrk to the receiver", file=progress, flush=True)
-        for result, serving in plan(options, authority.file):
-            try:
-                with serving as server:
-                    trial = Trial(rig, server, sample_for(result.contract))
-                    result.figures = SCENARIOS[result.scenario](trial)
-            except FAULTS as error:
-                result.error = str(error) or repr(error)
-            if isinstance(rate := result.figures.get("events_per_s"), float):
-                result.figures["percent_of_baseline"] = rate / direct * 100
-            results.append(result)
-            print(describe(result), file=progress, flush=True)
+        print(f"baseline: {direct:,.0f} requests/s from wrk to the receiver", flush=True)
+        for step in plan(options, authority.file):
+            for result in measure(rig, step):
+                results.append(result)
+                result.ratios = compare(result, results, direct)
+                print(describe(result), flush=True)
+                if options.json:
+                    document = conditions | {
+                        "baseline_per_s": direct,
+                        "results": [asdict(each) for each in results],
+                        "targets": [asdict(verdict) for verdict in judge(results, direct)],
+                    }
+                    options.json.write_text(json.dumps(document, indent=2) + "\n")
 
     verdicts = list(judge(results, direct))
-    print(file=progress)
-    for each in verdicts:
-        line = f"{each.subject:32}{each.measure:30}{_rounded(each.value):>8}  target {each.target:9}"
-        print(line + ("met" if each.met else "MISSED"), file=progress)
-    if options.json:
-        document = {
-            "cores": len(os.sched_getaffinity(0)),
-            "sizes": sizes,
-            "baseline_per_s": direct,
-            "results": [asdict(result) for result in results],
-            "targets": [asdict(verdict) for verdict in verdicts],
-        }
-        print(json.dumps(document, indent=2))
+    print(summarise(results, verdicts))
     sound = not any(result.error for result in results)
-    return sound and (not options.check or all(verdict.met for verdict in verdicts))
+    return sound and (not options.check or all(verdict.outcome == MET for verdict in verdicts))
 
 
 def main() -> int:

@@ -26,7 +26,7 @@ class Dialect(ABC):
 
 class Arauto(Dialect):
     def tenant(self, tenant: str, sample: Sample) -> Call:
-        body = {"contract": sample.contract, "attributes": sample.attributes}
+        body = {"contract": sample.contract.name, "attributes": sample.attributes}
         return Call("PUT", f"/v1/tenants/{tenant}", body)
 
     def endpoint(self, tenant: str, url: str, sample: Sample) -> Call:

@@ -4,6 +4,8 @@ nginx logs whole milliseconds, so here one Python process is both publisher and 
 """
 
 import asyncio
+import gc
+import re
 import socket
 import ssl
 import statistics
@@ -19,10 +21,13 @@ from bench import BenchError
 from bench.calls import Pool
 from bench.load import EVENT_ID, accepted_ids
 from bench.receiver import STALL_TIMEOUT_S
-from bench.samples import SERIAL
+from bench.samples import ID_HEADERS, ID_IN_BODY, LONG_AGO, SERIAL, timestamp
 
 RATE = 200
-ID_HEADERS = {b"webhook-id", b"svix-id", b"x-outpost-event-id"}
+# Where a contract delays the first attempt, events are dated to fall due this long after their publish.
+DUE_AFTER_S = 0.5
+_ID_HEADERS = {name.encode() for name in ID_HEADERS}
+_ID_IN_BODY = re.compile(ID_IN_BODY.encode())
 
 
 class _Connection(asyncio.Protocol):
@@ -42,22 +47,23 @@ class _Connection(asyncio.Protocol):
         self._id = self._body = b""
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if name.lower() in ID_HEADERS:
+        if name.lower() in _ID_HEADERS:
             self._id = value
 
     def on_body(self, body: bytes) -> None:
         self._body += body
 
     def on_message_complete(self) -> None:
-        now = time.perf_counter()
-        self._arrived.setdefault(self._id or EVENT_ID.findall(self._body)[0], now)
+        now = time.time()
+        self._arrived.setdefault(self._id or _ID_IN_BODY.findall(self._body)[0], now)
         self._transport.write(b"HTTP/1.1 204 No Content\r\n\r\n")
 
 
 class Stopwatch:
     """Holds its port from the start, so that endpoints can be pointed at it before `measure` serves it."""
 
-    def __init__(self, certificate: Path) -> None:
+    def __init__(self, certificate: Path, first_attempt_after: float) -> None:
+        self._delay = first_attempt_after
         self._socket = socket.create_server(("127.0.0.1", 0), backlog=1024)
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self._tls.load_cert_chain(certificate)
@@ -73,7 +79,12 @@ class Stopwatch:
     ) -> dict[str, float]:
         count = round((warm_up + seconds) * RATE)
         paced = [requests[n % len(requests)].replace(SERIAL, b"%d" % next(serials)) for n in range(count)]
-        delays = uvloop.run(self._time(url, paced))[round(warm_up * RATE) :]
+        # A collection here would pass for the server's delay.
+        gc.disable()
+        try:
+            delays = uvloop.run(self._time(url, paced))[round(warm_up * RATE) :]
+        finally:
+            gc.enable()
         cuts = statistics.quantiles(delays, n=100, method="inclusive")
         return {"events": len(delays), "p50_ms": cuts[49], "p99_ms": cuts[98], "max_ms": max(delays)}
 
@@ -85,7 +96,7 @@ class Stopwatch:
             lambda: _Connection(arrived, transports), sock=self._socket, ssl=self._tls, backlog=1024
         )
         try:
-            sent = await _publish_paced(url, requests)
+            sent = await _publish_paced(url, requests, self._delay)
             accepted_ids([answer for _, answer in sent], 1)
             published = {EVENT_ID.findall(answer)[0]: at for at, answer in sent}
             with suppress(TimeoutError):
@@ -101,12 +112,16 @@ class Stopwatch:
         return [(arrived[event] - at) * 1000 for event, at in published.items()]
 
 
-async def _publish_paced(url: str, requests: Sequence[bytes]) -> list[tuple[float, bytes]]:
+async def _publish_paced(url: str, requests: Sequence[bytes], delay: float) -> list[tuple[float, bytes]]:
     """Sends on the beat whether or not earlier requests were answered, so a stall delays many events."""
     with closing(Pool(url)) as pool:
 
         async def publish(request: bytes) -> tuple[float, bytes]:
-            return time.perf_counter(), await pool.send(request)
+            due = time.time()
+            if delay:
+                due = round(due + DUE_AFTER_S, 3)
+                request = request.replace(LONG_AGO.encode(), timestamp(due - delay).encode())
+            return due, await pool.send(request)
 
         tasks = []
         began = time.perf_counter()

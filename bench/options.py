@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from bench.servers import parse_peer
 
 DATABASES = ("sqlite", "postgres")
 SIZES = {
-    "seconds": (10, "how long each scenario publishes"),
+    "seconds": (5, "about how long each measurement lasts"),
     "connections": (128, "wrk's connections"),
     "tenants": (100, "tenants that events are spread over"),
     "endpoints": (10_000, "endpoints in wide and idle"),
@@ -35,9 +36,10 @@ def read_options() -> argparse.Namespace:
         add(f"--{name}", type=count, default=default, metavar="N", help=f"{meaning} (default: {default:,})")
     add("--peer", type=parse_peer, action="append", default=[], help="API=URL,key=KEY: see bench/README.md")
     add("--ca-dir", type=Path, help="the folder of the authority that peers trust")
-    add("--set", type=setting, action="append", default=[], metavar="ARAUTO_NAME=VALUE", help="a setting")
-    add("--json", action="store_true", help="print one JSON document; progress goes to standard error")
-    add("--check", action="store_true", help="also exit with 1 when a target is missed")
+    add("--serve", type=shlex.split, default=[], metavar="FLAGS", help="as in --serve='--processes 2'")
+    add("--keep", type=_path, metavar="FOLDER", help="where stored keeps its databases for the next run")
+    add("--json", type=_path, metavar="FILE", help="also write the results there, after each measurement")
+    add("--check", action="store_true", help="also exit with 1 unless every target is met")
     options = parser.parse_args()
     if options.peer and not options.ca_dir:
         parser.error("--peer needs --ca-dir, or the peer would not trust the receiver")
@@ -52,9 +54,8 @@ def count(text: str) -> int:
     return number
 
 
-def setting(text: str) -> tuple[str, str]:
-    name, value = text.split("=", 1)
-    return name, value
+def _path(text: str) -> Path:
+    return Path(text).expanduser().resolve()
 
 
 def _names(known: Collection[str]) -> Callable[[str], list[str]]:

@@ -34,20 +34,24 @@ def running(
         deadline = time.monotonic() + START_TIMEOUT_S
         while not ready():
             if process.poll() is not None or time.monotonic() > deadline:
-                raise BenchError(f"{command[0]} did not start.")
+                raise BenchError(f"{command[0]} did not start. Its log ends:\n{log.read_text()[-1500:]}")
             time.sleep(0.01)
         yield process.pid
-    except BenchError as error:
-        raise BenchError(f"{error}\n{log.name} ends:\n{log.read_text()[-1500:]}") from None
     finally:
         process.terminate()
         try:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(STOP_TIMEOUT_S)
         finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            kill([process.pid])
             process.wait()
+
+
+def kill(leaders: Sequence[int]) -> None:
+    """SIGKILL, to the process groups of programs that `running` started."""
+    for pid in leaders:
+        with suppress(ProcessLookupError):
+            os.killpg(pid, signal.SIGKILL)
 
 
 def cpu_seconds(roots: Sequence[int]) -> float:

@@ -4,12 +4,18 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
-from bench import BenchError
+from bench import BenchError, history
+from bench.arrivals import first_served
+from bench.crash import publish_until_killed
+from bench.database import Database
 from bench.receiver import ORIGINS
 from bench.trial import BATCH, Figures, Trial
 
 FANOUT = 10
 IDLE_SETTLE_S = 2
+# Linux counts CPU time in steps of 10 ms, which over this long is a tenth of the target.
+IDLE_MIN_S = 10
+CRASH_EVENTS_PER_TENANT = 20
 # Longer than the standard contract's timeout of 15 s, so that a wave of timeouts falls inside the run.
 ISOLATION_MIN_S = 20
 HANGING_PER_TENANT = 10
@@ -52,34 +58,70 @@ def slow(trial: Trial) -> Figures:
 
 def failing(trial: Trial) -> Figures:
     """30% of attempts get a 500"""
-    return _one_each(trial, trial.answering("failing"))
+    figures = _one_each(trial, trial.answering("failing"))
+    # Waiting for every retry would take minutes, so the run ends when each event has had an attempt.
+    del figures["events_per_s"], figures["deliveries_per_s"]
+    return figures
 
 
 def stored(trial: Trial) -> Figures:
     """as single, with --stored events already delivered"""
-    tenants = trial.add_tenants(trial.rig.tenants, trial.answering())
-    trial.fill(tenants, trial.rig.stored)
-    return {"already_stored": trial.rig.stored} | trial.throughput(trial.singles(tenants))
+    node, url = trial.node, trial.answering()
+    database = Database(node.database or "")
+    if not history.count_events(database):
+        tenants = trial.add_tenants(trial.rig.tenants, url)
+        trial.deliver(trial.singles(tenants), history.SEED_EVENTS)
+    node.stop()
+    tenants = history.adopt_tenants(database, url(""))
+    history.multiply(database, trial.sample.contract, trial.rig.stored)
+    already: Figures = {"already_stored": history.count_events(database)}
+    node.start()
+    return already | trial.throughput(trial.singles(tenants))
 
 
 def idle(trial: Trial) -> Figures:
     """CPU at rest with --endpoints endpoints that have each had a delivery"""
-    tenants = _add_wide(trial)
-    trial.fill(tenants, len(tenants))
+    if not trial.wide_tenants:
+        tenants = _add_wide(trial)
+        trial.deliver(trial.singles(tenants), len(tenants))
     time.sleep(IDLE_SETTLE_S)
-    before = trial.cpu()
-    time.sleep(trial.rig.seconds)
+    seconds, before = max(trial.rig.seconds, IDLE_MIN_S), trial.cpu()
+    time.sleep(seconds)
     shares: Figures = {
-        f"{part}_cpu_percent": (used - before[part]) / trial.rig.seconds * 100
-        for part, used in trial.cpu().items()
+        f"{part}_cpu_percent": (used - before[part]) / seconds * 100 for part, used in trial.cpu().items()
     }
     return shares | trial.memory()
 
 
 def start(trial: Trial) -> Figures:
     """from launch on an empty database to a 200 from /readyz"""
-    assert trial.server.start_seconds is not None
-    return {"start_s": trial.server.start_seconds} | trial.memory()
+    return {"start_s": trial.node.start_seconds} | trial.memory()
+
+
+def crash(trial: Trial) -> Figures:
+    """from kill -9 under load, and a restart, until every endpoint is served again"""
+    node, receiver = trial.node, trial.rig.receiver
+    # Five deliveries a second for each endpoint, so that all have some waiting at the kill.
+    tenants = trial.add_tenants(trial.rig.tenants, trial.answering("slow"), max_concurrency=1)
+    receiver.forget()
+    ids, killed_at = publish_until_killed(
+        node, trial.singles(tenants), len(tenants) * CRASH_EVENTS_PER_TENANT
+    )
+    node.stop()
+    node.start()
+    ready_at = time.time()
+    arrivals = receiver.await_arrivals(ids, 1)
+    served = first_served(receiver.log(), after=ready_at)
+    if not served:
+        raise BenchError("No delivery was waiting at the kill.")
+    return {
+        "events": len(ids),
+        "ready_s": ready_at - killed_at,
+        "first_attempt_s": min(served) - killed_at,
+        "resumed_s": max(served) - killed_at,
+        "endpoints_resumed": len(served),
+        "all_arrived_s": arrivals.last_at - killed_at,
+    }
 
 
 def isolation(trial: Trial) -> Figures:
@@ -107,13 +149,30 @@ def _one_each(trial: Trial, url: Callable[[int], str]) -> Figures:
 
 def _add_wide(trial: Trial) -> list[str]:
     receiver = trial.rig.receiver
-    return trial.add_tenants(trial.rig.endpoints, lambda n: receiver.url("ok", n, ORIGINS[n % len(ORIGINS)]))
+    trial.wide_tenants = trial.add_tenants(
+        trial.rig.endpoints, lambda number: receiver.url("ok", number, ORIGINS[number % len(ORIGINS)])
+    )
+    return trial.wide_tenants
 
 
 SCENARIOS: dict[str, Callable[[Trial], Figures]] = {
     scenario.__name__: scenario
-    for scenario in (single, batch, fanout, latency, wide, slow, failing, stored, idle, start, isolation)
+    for scenario in (
+        single,
+        batch,
+        fanout,
+        latency,
+        wide,
+        slow,
+        failing,
+        stored,
+        idle,
+        start,
+        crash,
+        isolation,
+    )
 }
 IN_EVERY_CONTRACT = {"single", "batch", "fanout", "latency", "stored"}
-# The others leave retries or a backlog behind, which would slow a server that outlives the trial.
-ON_PEERS = {"single", "batch", "fanout", "latency"}
+ON_PEERS = {"single", "fanout", "latency"}
+# The others restart the server, or leave retries or a backlog behind.
+ON_RUNNING_ARAUTO = ON_PEERS | {"batch", "wide", "slow"}

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 
 from bench.trial import Figures
 
+MET, MISSED, NOT_MEASURED = "met", "MISSED", "not measured"
+# No peer takes batches.
+_PEER_SCENARIO = {"batch": "single"}
+
 
 @dataclass
 class Result:
@@ -13,7 +17,17 @@ class Result:
     contract: str
     peer: bool
     figures: Figures = field(default_factory=dict)
+    ratios: dict[str, float] = field(default_factory=dict)
     error: str | None = None
+    took_s: float = 0
+
+    @property
+    def subject(self) -> str:
+        return f"{self.scenario} {self.server} {self.contract}"
+
+    def figure(self, name: str) -> float | None:
+        value = self.figures.get(name)
+        return None if isinstance(value, list) else value
 
 
 @dataclass(frozen=True)
@@ -23,8 +37,6 @@ class Target:
     bound: float
     # What the figure is divided by: "baseline", the best "peer", or this server's "single".
     against: str | None = None
-    # The peers' scenario, where they cannot run this one.
-    peer_scenario: str | None = None
 
     @property
     def is_floor(self) -> bool:
@@ -35,16 +47,16 @@ class Target:
 class Verdict:
     subject: str
     measure: str
-    value: float
+    value: float | None
     target: str
-    met: bool
+    outcome: str
 
 
 TARGETS = [
     Target("single", "events_per_s", 0.05, "baseline"),
     Target("single", "events_per_s", 4, "peer"),
     Target("single", "peak_mb", 150),
-    Target("batch", "events_per_s", 8, "peer", peer_scenario="single"),
+    Target("batch", "events_per_s", 8, "peer"),
     Target("fanout", "deliveries_per_s", 6, "peer"),
     Target("latency", "p50_ms", 0.5, "peer"),
     Target("latency", "p99_ms", 0.5, "peer"),
@@ -54,48 +66,59 @@ TARGETS = [
     Target("stored", "events_per_s", 0.8, "single"),
     Target("idle", "server_cpu_percent", 1),
     Target("start", "start_s", 1.5),
+    Target("crash", "resumed_s", 15),
     Target("isolation", "p99_ms", 50),
     Target("isolation", "peak_mb", 400),
 ]
 
 
+def compare(result: Result, results: Sequence[Result], baseline: float) -> dict[str, float]:
+    """Its rate over the baseline, and the figures that have a target over each peer's."""
+    ratios = {}
+    if attempts := result.figure("attempts_per_s"):
+        ratios["attempts_per_s / baseline"] = attempts / baseline
+    for target in _targets_of(result):
+        if target.against == "peer" and (value := result.figure(target.figure)) is not None:
+            for reference, name in _references(target, result, results, baseline):
+                ratios[f"{target.figure} / {name}"] = value / reference
+    return ratios
+
+
 def judge(results: Sequence[Result], baseline: float) -> Iterator[Verdict]:
-    """A verdict for each target whose two sides were both measured in this run."""
-    sound = [result for result in results if not result.error]
-    for target in TARGETS:
-        for result in sound:
-            if result.peer or result.scenario != target.scenario:
-                continue
-            if references := _references(target, result, sound, baseline):
-                reference, name = (max if target.is_floor else min)(references)
-                value = _figure(result, target) / reference
-                yield Verdict(
-                    f"{result.scenario} {result.server} {result.contract}",
-                    f"{target.figure} / {name}" if name else target.figure,
-                    value,
-                    f"{'>=' if target.is_floor else '<='} {target.bound}",
-                    value >= target.bound if target.is_floor else value <= target.bound,
+    """A scenario that failed misses its targets. One side of a ratio never comes from another run."""
+    for result in results:
+        for target in _targets_of(result):
+            references = _references(target, result, results, baseline)
+            reference, name = (max if target.is_floor else min)(references, default=(0, target.against or ""))
+            figure = result.figure(target.figure)
+            value = figure / reference if figure is not None and reference else None
+            if value is None:
+                outcome = MISSED if result.error else NOT_MEASURED
+            else:
+                outcome = (
+                    MET if (value >= target.bound if target.is_floor else value <= target.bound) else MISSED
                 )
+            measure = f"{target.figure} / {name}" if name else target.figure
+            bound = f"{'>=' if target.is_floor else '<='} {target.bound}"
+            yield Verdict(result.subject, measure, value, bound, outcome)
+
+
+def _targets_of(result: Result) -> list[Target]:
+    return [target for target in TARGETS if target.scenario == result.scenario and not result.peer]
 
 
 def _references(
     target: Target, result: Result, results: Sequence[Result], baseline: float
 ) -> list[tuple[float, str]]:
     match target.against:
+        case None:
+            return [(1, "")]
         case "baseline":
             return [(baseline, "baseline")]
         case "peer":
-            scenario = target.peer_scenario or target.scenario
-            return [(_figure(r, target), r.server) for r in results if r.peer and r.scenario == scenario]
-        case "single":
-            same = ("single", result.server, result.contract)
-            return [
-                (_figure(r, target), "single") for r in results if (r.scenario, r.server, r.contract) == same
-            ]
-    return [(1, "")]
-
-
-def _figure(result: Result, target: Target) -> float:
-    value = result.figures[target.figure]
-    assert not isinstance(value, list)
-    return value
+            scenario = _PEER_SCENARIO.get(target.scenario, target.scenario)
+            others = {other.server: other for other in results if other.peer and other.scenario == scenario}
+        case _:
+            subject = f"single {result.server} {result.contract}"
+            others = {other.scenario: other for other in results if other.subject == subject}
+    return [(value, name) for name, other in others.items() if (value := other.figure(target.figure))]

@@ -1,16 +1,21 @@
 """One scenario on one server in one contract, and the steps that scenarios are made of."""
 
 import itertools
+import math
 import secrets
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import BenchError
 from bench.authority import Authority
 from bench.calls import make_calls
+from bench.database import Database
 from bench.dialects import Arauto
 from bench.latency import Stopwatch
 from bench.load import Load
+from bench.node import Node
 from bench.processes import cpu_seconds, peak_megabytes
 from bench.receiver import DRAIN_TIMEOUT_S, Receiver
 from bench.samples import Sample
@@ -20,8 +25,10 @@ Figures = dict[str, float | list[float]]
 
 BATCH = 100
 WARM_UP_S = 1
-# Bounds the ids held in memory, and the backlog, while a database is filled.
-FILL_STEP = 200_000
+WARM_UP_DELIVERIES = 2000
+# The warm-up understates a server's rate.
+HEADROOM = 1.25
+QUIET_STEP_S, QUIET_CORES, QUIET_MAX_STEPS = 0.2, 0.15, 15
 
 
 @dataclass(frozen=True)
@@ -46,6 +53,13 @@ class Trial:
         self.server = server
         self.sample = sample
         self.load = Load(rig.folder, server.url, rig.connections)
+        self.wide_tenants: list[str] = []
+
+    @property
+    def node(self) -> Node:
+        if not isinstance(self.server, Node):
+            raise BenchError("This scenario needs a server that the benchmark has started.")
+        return self.server
 
     def add_tenants(
         self, count: int, url: Callable[[int], str], endpoints_each: int = 1, **options: object
@@ -59,7 +73,7 @@ class Trial:
         make_calls(self.server, (call._replace(body=call.body | options) for call in calls))
         return tenants
 
-    def answering(self, behaviour: str | None = None) -> Callable[[int], str]:
+    def answering(self, behaviour: str | None = None) -> Callable[[int | str], str]:
         """Endpoints' URLs; by default those that answer at once."""
         location = behaviour or ("ok" if self.sample.id_in_header else "body")
         return lambda number: self.rig.receiver.url(location, number)
@@ -76,21 +90,26 @@ class Trial:
         """Publishes that many events, rounded up to whole batches, without waiting for them to arrive."""
         return self.load.publish(self.batches(tenants), BATCH, DRAIN_TIMEOUT_S, -(-events // BATCH)).ids
 
-    def fill(self, tenants: Sequence[str], events: int) -> None:
-        for done in range(0, events, FILL_STEP):
-            self.rig.receiver.forget()
-            self.rig.receiver.await_arrivals(self.enqueue(tenants, min(FILL_STEP, events - done)), 1)
+    def deliver(self, requests: Sequence[bytes], count: int, events_each: int = 1, fanout: int = 1) -> float:
+        """Sends that many requests and waits for their events. Gives the requests a second, end to end."""
+        self.rig.receiver.forget()
+        accepted = self.load.publish(requests, events_each, DRAIN_TIMEOUT_S, count)
+        return count / (self.rig.receiver.await_arrivals(accepted.ids, fanout).last_at - accepted.first_at)
 
     def throughput(self, requests: Sequence[bytes], events_each: int = 1, fanout: int = 1) -> Figures:
-        server, receiver = self.server, self.rig.receiver
-        receiver.forget()
-        warm_up = self.load.publish(requests, events_each, WARM_UP_S)
-        receiver.await_arrivals(warm_up.ids, fanout)
+        """A server may accept far faster than it delivers, so the warm-up's rate bounds what is published."""
+        receiver, seconds = self.rig.receiver, self.rig.seconds
+        rate = self.deliver(
+            requests, max(len(requests), WARM_UP_DELIVERIES // (events_each * fanout)), events_each, fanout
+        )
+        rate = self.deliver(requests, math.ceil(rate * WARM_UP_S), events_each, fanout)
+        self.await_quiet()
         receiver.forget()
 
-        stored, cpu = server.stored_bytes(), self.cpu()
-        accepted = self.load.publish(requests, events_each, self.rig.seconds)
+        stored, cpu = self.stored_bytes(), self.cpu()
+        accepted = self.load.publish(requests, events_each, seconds, math.ceil(rate * seconds * HEADROOM))
         arrivals = receiver.await_arrivals(accepted.ids, fanout)
+        self.await_quiet()
         events, took = len(accepted.ids), arrivals.last_at - accepted.first_at
         figures: Figures = {
             "events": events,
@@ -103,16 +122,29 @@ class Trial:
         }
         for part, used in self.cpu().items():
             figures[f"{part}_cpu_us_per_event"] = (used - cpu[part]) / events * 1e6
-        if server.database:
-            figures["stored_bytes_per_event"] = (server.stored_bytes() - stored) / events
+        if self.server.database:
+            figures["stored_bytes_per_event"] = (self.stored_bytes() - stored) / events
         return figures | self.memory()
 
     def stopwatch(self) -> Stopwatch:
-        return Stopwatch(self.rig.authority.issue(self.rig.folder / "stopwatch.pem", "127.0.0.1"))
+        certificate = self.rig.authority.issue(self.rig.folder / "stopwatch.pem", "127.0.0.1")
+        return Stopwatch(certificate, self.sample.contract.first_attempt_after / 1000)
 
     def latency(self, stopwatch: Stopwatch, tenants: Sequence[str], seconds: float) -> Figures:
         requests = self.singles(tenants)
         return {**stopwatch.measure(self.server.url, requests, self.load.serials, WARM_UP_S, seconds)}
+
+    def await_quiet(self) -> None:
+        """A server may record attempts well after making them, and that work belongs to the same events."""
+        used = sum(self.cpu().values())
+        for _ in range(QUIET_MAX_STEPS):
+            time.sleep(QUIET_STEP_S)
+            before, used = used, sum(self.cpu().values())
+            if used - before < QUIET_STEP_S * QUIET_CORES:
+                return
+
+    def stored_bytes(self) -> int:
+        return Database(self.server.database).size() if self.server.database else 0
 
     def cpu(self) -> dict[str, float]:
         parts = {"server": self.server.pids, "database": self.server.database_pids}
