@@ -118,9 +118,7 @@ class Catalog:
             schema = {"type": field.type}
         if shape := self._object(field, key, inside):
             if field.type not in (None, "object", "array"):
-                raise Mistake(
-                    (*key, "type"), 'only an object has fields. Remove the type, or write "array".'
-                )
+                raise Mistake((*key, "type"), 'only an object has fields. Remove the type, or write "array".')
             schema |= {"items": shape} if field.type == "array" else shape
         if field.one_of and (shape or field.type not in (None, "string", "array")):
             raise Mistake((*key, "one_of"), 'it lists texts. Write type = "string", or remove it.')

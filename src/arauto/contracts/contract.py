@@ -1,6 +1,7 @@
 """A compiled contract: the one object that the rest of Arauto asks about the wire."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,7 @@ from arauto.contracts.ids import Ids
 from arauto.contracts.keyring import Keyring
 from arauto.contracts.keys import Secret
 from arauto.contracts.patterns import matches
-from arauto.contracts.payloads import one_line
+from arauto.contracts.payloads import one_line, parse
 from arauto.contracts.samples import Samples
 from arauto.contracts.schedule import Schedule
 from arauto.contracts.schemas import Validator
@@ -58,8 +59,10 @@ class Contract:
         self.check_attributes = wire.attributes.check
         self.verify = Verifier(wire, self.tolerance).verify
 
-        ids = Ids(spec.id)
         self.derived_ids = bool(spec.id.derived_from)
+        # A derived id reads the data that `admit` has just parsed for the schema.
+        self._parse = lru_cache(maxsize=1)(parse) if self.derived_ids else parse
+        ids = Ids(spec.id, self._parse)
         self.event_id = ids.event_id
         self.fresh_id = ids.fresh_id
         self.check_id = ids.check_id
@@ -101,7 +104,7 @@ class Contract:
     ) -> bytes:
         """Checks an event and gives its data as it goes on the wire.
 
-        The contract's own size limit, if any, replaces `max_bytes`; `validator` replaces the type's own schema.
+        The contract's size limit, if any, replaces `max_bytes`; `validator` replaces the type's schema.
         """
         own_validator = self._catalog.validator(type)
         self.require_attributes(attributes)
@@ -109,7 +112,7 @@ class Contract:
         if line[0] != _OPEN_BRACE and self.spec.body.data == "object":
             raise Invalid("The data must be a JSON object.", field="data")
         if validator := validator or own_validator:
-            validator.check(line)
+            validator.check_parsed(self._parse(line))
         return line
 
     def require_attributes(self, attributes: str) -> None:

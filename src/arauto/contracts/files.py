@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,20 +78,20 @@ def _parse(path: Path) -> dict[str, Any]:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise SetupError(f"{path}: cannot be read: {error.strerror}.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise SetupError(f"{path}: not valid TOML in UTF-8: {error}.") from None
 
 
 def _build(name: str, layers: list[_Layer]) -> Contract:
     if not _NAME.fullmatch(name):
         raise SetupError(f"{layers[-1].path}: name the file with up to 64 letters, digits, - and _.")
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        merged = _merge(merged, layer.table)
     try:
+        merged = reduce(_merge, (layer.table for layer in layers))
         return Contract(name, read(Spec, merged), layers[-1].path)
     except Mistake as mistake:
         raise _report(_to_blame(layers, mistake.key), mistake) from None
+    except RecursionError:
+        raise SetupError(f"{layers[-1].path}: a table or a JSON text is nested too deeply.") from None
 
 
 def _merge(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -7,11 +7,11 @@ import re
 import string
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import msgspec
 
 from arauto.clock import SECOND
-from arauto.contracts.payloads import parse
 from arauto.contracts.reader import Mistake, suggest
 from arauto.contracts.spec import Id
 from arauto.contracts.template import value_at
@@ -69,7 +69,7 @@ _FORMATS: dict[str, tuple[Callable[[int], str], str]] = {
 
 
 class Ids:
-    def __init__(self, rules: Id) -> None:
+    def __init__(self, rules: Id, parse: Callable[[bytes], Any]) -> None:
         # A dot would make signed text such as "{id}.{sent_at.unix}.{body}" ambiguous.
         if not re.fullmatch(r"[A-Za-z0-9_-]{0,32}", rules.prefix):
             raise Mistake(("id", "prefix"), "use up to 32 letters, digits, _ and -.")
@@ -80,7 +80,8 @@ class Ids:
                 hint = suggest(source, (*_SOURCES, "data.FIELD"))
                 raise Mistake(("id", "derived_from"), f'an id cannot come from "{source}". {hint}')
         self._prefix = rules.prefix
-        self._sources = rules.derived_from
+        self._parse = parse
+        self._sources = [source.split(".") for source in rules.derived_from]
         self._new, pattern = _FORMATS[rules.format]
         self._pattern = rules.prefix + pattern
 
@@ -101,15 +102,22 @@ class Ids:
         if not self._sources:
             return self._prefix + self._new(now)
         second = None if occurred_at is None else occurred_at // SECOND
-        event = dict(zip(_SOURCES, (environment, tenant, type, second, parse(data)), strict=True))
+        event = {
+            "environment": environment,
+            "tenant": tenant,
+            "type": type,
+            "occurred_at": second,
+            "data": self._parse(data),
+        }
         parts = []
         for source in self._sources:
-            value = value_at(event, source.split("."))
+            value = value_at(event, source)
             if value is None:
+                name = ".".join(source)
                 raise Invalid(
                     "This contract makes the event's id from {name}, so it is required.",
-                    field=source,
-                    name=source,
+                    field=name,
+                    name=name,
                 )
             # JSON Schema takes 456.0 for the integer 456, so both must give one id.
             parts.append(int(value) if isinstance(value, float) and value.is_integer() else value)

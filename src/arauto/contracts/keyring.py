@@ -47,7 +47,7 @@ class Keyring:
             if rules.overlap is not None and scheme.each is None:
                 raise Mistake(
                     ("secret", "overlap"),
-                    f"signatures.{name} has room for one signature. Write overlap = false, or use {{signatures}}.",
+                    f"signatures.{name} holds one signature. Write overlap = false, or use {{signatures}}.",
                 )
 
     def new_secret(self, now: int, algorithm: str | None = None) -> Secret:
@@ -69,6 +69,8 @@ class Keyring:
             raise Invalid(
                 "A secret has 1 to {limit} characters on one line.", field="secret", limit=_LONGEST_SECRET
             )
+        if secret.value in (keys.SHARED_PREFIX, self._rules.prefix):
+            raise Invalid("This is only a secret's prefix. Give all of it.", field="secret")
         if secret.value.startswith(keys.PUBLIC_PREFIX):
             raise Invalid("This is a public key. Signing needs the private one, whsk_.", field="secret")
         if keys.algorithm_of(secret) == "ed25519":

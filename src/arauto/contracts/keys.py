@@ -38,7 +38,7 @@ def encode_key(prefix: str, key: bytes) -> str:
 
 
 def decode_key(prefix: str, text: str) -> bytes:
-    """Empty where the text is not base64. The prefix and the padding are optional, as in receivers' libraries."""
+    """Empty where the text is not base64. Prefix and padding are optional, as in receivers' libraries."""
     digits = text.removeprefix(prefix).rstrip("=")
     try:
         return base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)

@@ -85,7 +85,10 @@ def _read_struct(kind: Any, table: dict[str, Any], key: Key) -> Any:
     fields = {field.encode_name: field for field in _fields(kind)}
     for name in table:
         if name not in fields:
-            raise Mistake((*key, name), f"there is no such key. {_suggest_key(name, fields)}")
+            hint = _suggest_key(name, fields)
+            if key[:1] == ("events",) and len(key) == 2 and isinstance(table[name], dict):
+                hint = f'A name with a dot needs quotes: [events."{key[1]}.{name}"]. Otherwise: {hint}'
+            raise Mistake((*key, name), f"there is no such key. {hint}")
     for name, field in fields.items():
         if field.required and name not in table:
             raise Mistake((*key, name), "this key is missing. Add it, or inherit it with `extends`.")

@@ -26,7 +26,9 @@ class Validator:
             raise Invalid("The schema cannot be used: {cause}.", field="schema", cause=cause) from None
 
     def check(self, data: bytes) -> None:
-        document = parse(data)
+        self.check_parsed(parse(data))
+
+    def check_parsed(self, document: Any) -> None:
         if self._compiled.is_valid(document):
             return
         try:

@@ -1,6 +1,7 @@
 """One way of signing a request, compiled from a [signatures.NAME] table."""
 
 import hmac
+import re
 from base64 import b64encode
 from binascii import hexlify
 from collections.abc import Callable, Collection, Sequence
@@ -30,21 +31,21 @@ class Scheme:
         if [name for name in self.value.names if name.startswith("signature")] != [self._slot]:
             raise Mistake(
                 (*key, "value"),
-                'it needs {signature} once; or {signatures} once, with a key such as each = "v1={signature}".',
+                'it needs {signature} once; or {signatures} once, with a key like each = "v1={signature}".',
             )
+        if not self.value.readable:
+            raise Mistake((*key, "value"), 'a receiver could not tell its parts apart. Put "," between them.')
         if self.each_ed25519 and not self.each:
             raise Mistake((*key, "each_ed25519"), "it needs {signatures} in `value`, and `each` beside it.")
         entries = f"{spec.each}{spec.each_ed25519 or ''}".replace("{signature}", "")
-        if self.each and (
-            spec.separator in entries or spec.separator.strip("+/=").isalnum() or spec.separator in "+/="
-        ):
+        if self.each and (spec.separator in entries or re.fullmatch("[A-Za-z0-9+/=]*", spec.separator)):
             raise Mistake((*key, "separator"), 'it can occur inside a signature. Try " ", "," or ";".')
 
     def _entry(self, key: str, text: str | None) -> Template | None:
         if text is None:
             return None
         entry = Template(text, ["signature"], ("signatures", self.name, key))
-        if len(entry.names) != 1:
+        if len(entry.names) != 1 or text != text.strip():
             raise Mistake(
                 ("signatures", self.name, key), 'it needs {signature} once, as in "v1={signature}".'
             )

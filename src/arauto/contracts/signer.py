@@ -40,8 +40,7 @@ class Signer:
             self._take_secrets(now)
         wire = self._wire
         values = wire.values(message, now)
-        if self._fixed:
-            values.update(self._fixed)
+        values.update(self._fixed)
         body = values[b"body"] = wire.body.format % values
         if self._hashes_body:
             values[b"body.sha256"] = sha256(body).hexdigest().encode()
@@ -56,8 +55,8 @@ class Signer:
         signing = [secret for secret in self._secrets if secret.in_force(now)] or [self._secrets[0]]
         if not self._wire.overlaps:
             del signing[1:]
-        if signing[0].key_id is not None:
-            self._fixed[b"key_id"] = signing[0].key_id.encode()
+        # A secret made before its contract had key ids has none.
+        self._fixed[b"key_id"] = (signing[0].key_id or "").encode()
         self._signatures = []
         for scheme in self._wire.schemes.values():
             if not scheme.by_client_key:

@@ -15,10 +15,21 @@ _PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_.]*)\}")
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*")')
 # A tenant's or an endpoint's text has a second, JSON-escaped value under its name plus this suffix.
 ESCAPED = ":json"
+_CHARACTERS = {
+    **dict.fromkeys(("id", "attempt_id"), "[A-Za-z0-9_-]"),
+    **dict.fromkeys(("sent_at", "accepted_at", "occurred_at"), "[0-9TZ:.+-]"),
+    **dict.fromkeys(("type", "key_id", "version"), "[A-Za-z0-9_.:/+=-]"),
+    "signature": "[A-Za-z0-9+/=]",
+}
 
 
 def is_number(name: str) -> bool:
     return name.endswith((".unix", ".unix_ms")) or name == "delivery_number"
+
+
+def _characters(name: str) -> str:
+    """A regular expression for one character of the placeholder's value."""
+    return "[0-9]" if is_number(name) else _CHARACTERS.get(name, ".")
 
 
 def escape(text: str) -> bytes:
@@ -42,11 +53,25 @@ class Template:
         ).encode()
 
     @cached_property
+    def readable(self) -> bool:
+        """Whether a filled-in text comes apart in one way only, working in from both its ends."""
+
+        def ends(name: str, gap: str) -> bool:
+            return not re.fullmatch(f"{_characters(name)}*", gap)
+
+        gaps = self.parts[2:-1:2]
+        stuck = next((n for n, gap in enumerate(gaps) if not ends(self.names[n], gap)), len(gaps))
+        return all(map(ends, self.names[stuck + 1 :], gaps[stuck:]))
+
+    @cached_property
     def _pattern(self) -> re.Pattern[str]:
         def group(name: str) -> str:
             if name == "signatures":
                 return "(.+)"
-            return "([0-9]{1,19})" if is_number(name) else "(.{1,256}?)"
+            if is_number(name):
+                return "([0-9]{1,19})"
+            # A lone value needs no bounds, and another sender's ids may have other characters.
+            return f"({_characters(name) if len(self.names) > 1 else '.'}{{1,256}})"
 
         return re.compile("".join(group(p) if n % 2 else re.escape(p) for n, p in enumerate(self.parts)))
 
@@ -69,7 +94,7 @@ class JsonTemplate(Template):
         escaped: Collection[str],
     ) -> None:
         super().__init__(text, allowed, key)
-        marked = []
+        marked, filled = [], []
         pieces = _JSON_STRING.split(text)
         for n, piece in enumerate(pieces):
             quoted = bool(n % 2)
@@ -79,7 +104,10 @@ class JsonTemplate(Template):
                 if not quoted and name not in bare:
                     raise Mistake(key, f'{{{name}}} is text. Put it in quotes: "{{{name}}}".')
             marked.append(piece if quoted else _PLACEHOLDER.sub(r'"{\1}"', piece))
+            filled.append(piece if quoted else _PLACEHOLDER.sub("null", piece))
         try:
+            # Quoted, a bare placeholder would pass even as a key; as null it does not.
+            msgspec.json.decode("".join(filled))
             outline = msgspec.json.decode("".join(marked))
         except msgspec.DecodeError as error:
             raise Mistake(

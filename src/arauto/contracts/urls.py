@@ -29,7 +29,7 @@ def url_values(url: str, query_order: str | None, names: Collection[str]) -> Val
 def check_path(url: str, typed_url: str) -> None:
     """Some receivers sign the path as typed and others as normalised, so the two must be the same."""
     typed = _TYPED_PATH.match(typed_url)
-    if typed and (typed[1] or "/") != urlsplit(url).path:
+    if typed and (typed[1] or "/") != (urlsplit(url).path or "/"):
         raise Invalid(
             "This contract signs the URL's path, and this one has two spellings. Register it as {url}",
             field="url",

@@ -81,8 +81,9 @@ class _Received:
         """The body is preferred, as a signature covers it."""
         if name in self._wire.body.paths:
             found = value_at(self.document, self._wire.body.paths[name])
-            return None if found is None else str(found)
-        carriers = [(n, template) for n, template in self._wire.headers.items() if name in template.names]
+            return str(found) if isinstance(found, str | int) else None
+        headers = self._wire.headers.items()
+        carriers = [(n, template) for n, template in headers if name in template.names and template.readable]
         present = [carrier for carrier in carriers if carrier[0].lower() in self._headers]
         values = {self.header(*carrier)[name] for carrier in present or carriers[:1]}
         if len(values) > 1:

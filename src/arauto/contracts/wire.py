@@ -27,7 +27,7 @@ class Wire:
         self.body = JsonTemplate(
             spec.body.template, [*names, "data"], ("body", "template"), bare=bare, escaped=tenant
         )
-        if "data" not in self.body.names:
+        if "data" not in self.body.paths:
             raise Mistake(("body", "template"), "the event's data would be left out. Add {data}.")
         if spec.secret.key_id_prefix is not None:
             names.append("key_id")
@@ -96,11 +96,11 @@ class Wire:
         ):
             raise Mistake(("signatures",), "no secret signs the body. Add a signature that signs {body}.")
         known = {*BODY_NAMES, *URL_NAMES, *self.body.paths}
-        known.update(name for template in self.headers.values() for name in template.names)
+        known.update(name for header in self.headers.values() if header.readable for name in header.names)
         for scheme in schemes:
             for name in scheme.signs.names:
                 if name not in known and name not in scheme.value.names:
                     raise Mistake(
                         ("signatures", scheme.name, "signs"),
-                        f"a receiver cannot know {{{name}}}. Send it too, in a header or in the body.",
+                        f"a receiver cannot know {{{name}}}. Send it too, alone in a header or a field.",
                     )
