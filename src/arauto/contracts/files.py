@@ -114,7 +114,7 @@ def _to_blame(layers: list[_Layer], key: Key) -> Path:
         return len(key)
 
     own = [layer for layer in layers if BUILT_IN not in layer.path.parents]
-    return max(reversed(own or layers), key=depth).path
+    return max((own or layers)[::-1], key=depth).path
 
 
 def _report(path: Path, mistake: Mistake) -> SetupError:

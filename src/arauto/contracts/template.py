@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -94,7 +95,7 @@ class JsonTemplate(Template):
         escaped: Collection[str],
     ) -> None:
         super().__init__(text, allowed, key)
-        marked, filled = [], []
+        marked = []
         pieces = _JSON_STRING.split(text)
         for n, piece in enumerate(pieces):
             quoted = bool(n % 2)
@@ -104,15 +105,15 @@ class JsonTemplate(Template):
                 if not quoted and name not in bare:
                     raise Mistake(key, f'{{{name}}} is text. Put it in quotes: "{{{name}}}".')
             marked.append(piece if quoted else _PLACEHOLDER.sub(r'"{\1}"', piece))
-            filled.append(piece if quoted else _PLACEHOLDER.sub("null", piece))
         try:
-            # Quoted, a bare placeholder would pass even as a key; as null it does not.
-            msgspec.json.decode("".join(filled))
             outline = msgspec.json.decode("".join(marked))
         except msgspec.DecodeError as error:
             raise Mistake(
                 key, f"it does not give valid JSON ({error}). Check its commas and quotes."
             ) from None
+        pairs = pairwise(_JSON_STRING.split("".join(marked)))
+        if any(_PLACEHOLDER.search(piece) and after.lstrip().startswith(":") for piece, after in pairs):
+            raise Mistake(key, "a placeholder cannot be in a field's name. Give the field a fixed name.")
         one_line = "".join(piece if n % 2 else "".join(piece.split()) for n, piece in enumerate(pieces))
         super().__init__(one_line, allowed, key, escaped)
         self.paths: Mapping[str, Key] = _paths(outline, ())
