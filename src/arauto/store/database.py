@@ -85,6 +85,8 @@ class Database(ABC):
 
     dialect: str
     cipher: Cipher
+    # Whether `notify` reaches other processes.
+    hints = False
 
     @abstractmethod
     async def write(self, work: Work[T], *, hot: bool = False) -> T:

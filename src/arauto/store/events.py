@@ -1,15 +1,21 @@
 """Events: storing them, finding repeats, and the feed."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import accumulate
 
+import msgspec
 from msgspec import Struct
 
-from arauto.store.database import Tx
+from arauto.store.database import Row, Tx
 
 PUBLISHED, TEST, SUPPRESSED = 0, 1, 2
 FOREVER = 2**62
 
-_COLUMNS = "number, tenant, id, kind, type, contract, occurred_at, accepted_at, attributes, idempotency_key, extra, data"
+_COLUMNS = (
+    "number, tenant, id, kind, type, contract, occurred_at, accepted_at, attributes, "
+    "idempotency_key, extra, data"
+)
 _SELECT = "SELECT " + ", ".join(f"e.{column}" for column in _COLUMNS.split(", "))
 
 INSERT = f"""INSERT INTO events ({_COLUMNS}) SELECT * FROM rows($1: number bigint, tenant bigint, id text,
@@ -23,6 +29,10 @@ class Extra(Struct, frozen=True, omit_defaults=True):
     channels: list[str] | None = None
     metadata: dict[str, str] | None = None
     traceparent: str | None = None
+
+
+def read_extra(text: str | None) -> Extra | None:
+    return None if text is None else msgspec.json.decode(text, type=Extra)
 
 
 class Event(Struct, gc=False):
@@ -59,6 +69,11 @@ async def by_numbers(tx: Tx, numbers: list[int]) -> list[Event]:
     return [Event(*row) for row in await tx.all(sql, numbers)]
 
 
+def fitting(sizes: list[int], max_bytes: int) -> int:
+    """How many to take so as to stop at the first that reaches `max_bytes`."""
+    return min(len(sizes), bisect_left(list(accumulate(sizes)), max_bytes) + 1)
+
+
 async def feed(
     tx: Tx,
     tenant: int,
@@ -82,12 +97,7 @@ async def feed(
         type,
         limit + 1,
     )
-    numbers = []
-    for number, size in rows[:limit]:
-        numbers.append(number)
-        max_bytes -= size
-        if max_bytes <= 0:
-            break
+    numbers = [row[0] for row in rows[: fitting([row[1] for row in rows[:limit]], max_bytes)]]
     return await by_numbers(tx, numbers), len(rows) > len(numbers)
 
 
@@ -101,3 +111,22 @@ async def span(tx: Tx, tenant: int, since: int, until: int) -> tuple[int, int, i
         until,
     )
     return row[0], row[1], row[2]
+
+
+async def recoverable(
+    tx: Tx, tenant: int, after: int, goal: int, limit: int, since: int, until: int
+) -> Sequence[Row]:
+    """The next events up to `goal`: (number, whether it may be sent, type, contract, occurred_at, extra, size)."""
+    return await tx.all(
+        f"""SELECT number, kind = {PUBLISHED} AND data IS NOT NULL, type, contract, occurred_at, extra,
+              coalesce(length(data), 0)
+            FROM events WHERE tenant = $1 AND number > $2 AND number <= $3
+            AND accepted_at >= $5 AND accepted_at <= $6
+            ORDER BY number LIMIT $4""",
+        tenant,
+        after,
+        goal,
+        limit,
+        since,
+        until,
+    )

@@ -1,14 +1,13 @@
 """Reading deliveries and their attempts."""
 
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 
 from arauto.store.database import Tx
 from arauto.store.events import TEST
 from arauto.store.queue import Attempt
-
-State = Literal["pending", "held", "delivered", "failed", "cancelled", "skipped"]
+from arauto.views import DeliveryState
 
 _IS_PENDING = "EXISTS (SELECT 1 FROM pending p WHERE p.endpoint = x.endpoint AND p.delivery = x.number)"
 # A sweep that is under way has already decided the state of the rows that it has yet to reach.
@@ -26,7 +25,7 @@ class Delivery(Struct, frozen=True):
     message_id: str
     type: str
     test: bool
-    state: State
+    state: DeliveryState
     created_at: int
     due_at: int | None
     attempt_count: int
@@ -40,7 +39,7 @@ class Search(Struct, frozen=True):
     endpoint_id: str | None = None
     events: list[int] | None = None
     type: str | None = None
-    state: State | None = None
+    state: DeliveryState | None = None
     since: int | None = None
     until: int | None = None
 
@@ -50,7 +49,8 @@ async def deliveries(tx: Tx, numbers: list[int]) -> list[Delivery]:
     rows = await tx.all(
         f"""SELECT d.number, n.tenant, n.pk, n.id, e.number, e.id, coalesce(d.message_id, e.id), d.type,
               e.kind = {TEST}, {_STATE}, d.created_at, p.due_at,
-              (SELECT count(*) FROM attempts WHERE delivery = d.number), a.at, a.status_code, a.duration_ms, a.error_code
+              (SELECT count(*) FROM attempts WHERE delivery = d.number),
+              a.at, a.status_code, a.duration_ms, a.error_code
             FROM deliveries d JOIN endpoints n ON n.pk = d.endpoint JOIN events e ON e.number = d.event
             LEFT JOIN pending p ON p.endpoint = d.endpoint AND p.delivery = d.number
             LEFT JOIN attempts a ON a.delivery = d.number AND (a.round, a.turn) =
@@ -112,6 +112,17 @@ async def page(
         *values,
     )
     return await deliveries(tx, numbers)
+
+
+async def events_known_as(tx: Tx, tenant: int, id: str) -> list[int]:
+    """The events that have this id, or were resent under it."""
+    return await tx.column(
+        """SELECT number FROM events WHERE id = $2 AND tenant + 0 = $1 UNION
+           SELECT d.event FROM deliveries d JOIN events e ON e.number = d.event
+           WHERE d.message_id = $2 AND e.tenant + 0 = $1""",
+        tenant,
+        id,
+    )
 
 
 async def attempts(tx: Tx, delivery: int) -> list[Attempt]:

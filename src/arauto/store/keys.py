@@ -1,13 +1,10 @@
 """API keys, kept as hashes."""
 
-from typing import Literal
-
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from arauto.store.database import Tx
-
-Role = Literal["admin", "publish", "read", "tenant"]
+from arauto.views import Role
 
 _COLUMNS = "id, environment, name, role, tenant_id, hint, created_at, revoked_at"
 

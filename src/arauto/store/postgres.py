@@ -142,6 +142,7 @@ class Postgres(Database):
                     self._begin_write += "SET LOCAL synchronous_commit = on;"
         finally:
             await probe.close()
+        self.hints = not self._pooled
         for hot, size in ((True, 4), (False, 6)):
             self._pools[hot] = await asyncpg.create_pool(
                 self._url,

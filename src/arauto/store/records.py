@@ -73,5 +73,5 @@ class Tenant(Struct, frozen=True):
     created_at: int
     updated_at: int
     endpoints: dict[int, Endpoint] = field(default_factory=dict)
-    # Filled by fan-out: the endpoints that want each event type seen so far.
-    subscribers: dict[str, list[Endpoint]] = field(default_factory=dict)
+    # Filled by fan-out: each event type's endpoints, and whether any of them has a filter or channels.
+    subscribers: dict[str, tuple[list[Endpoint], bool]] = field(default_factory=dict)

@@ -95,6 +95,11 @@ async def lock_and_check(
     return row[0], row[1], bool(row[2]), bool(row[3])
 
 
+async def versions(tx: Tx, pks: list[int]) -> dict[int, int]:
+    rows = await tx.all("SELECT pk, version FROM tenants WHERE pk = ANY($1::bigint[])", pks)
+    return {row[0]: row[1] for row in rows}
+
+
 async def advance(tx: Tx, counter: str) -> int:
     """A counter's row stays locked until the commit, so its values become visible in order."""
     value: int = await tx.value(

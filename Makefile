@@ -1,0 +1,31 @@
+BIN := .venv/bin
+
+.PHONY: demo test check bench
+
+demo: .venv/installed
+	$(BIN)/arauto demo
+
+test: .venv/installed tests/node_modules
+	.ci/system-packages
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+
+check: .venv/installed
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed
+	.ci/system-packages
+	$(BIN)/python -m bench $(ARGS)
+
+.venv/installed: requirements.lock pyproject.toml
+	test -x $(BIN)/pip || python3 -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check $(shell grep '^uv==' requirements.lock)
+	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.lock --editable .
+	touch $@
+
+tests/node_modules: tests/package-lock.json
+	.ci/system-packages
+	cd tests && npm ci --silent --no-audit --no-fund
+	touch $@

@@ -1,0 +1,3 @@
+from arauto.cli import main
+
+main()

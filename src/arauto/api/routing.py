@@ -1,0 +1,55 @@
+"""What the route modules share."""
+
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from typing import Annotated, Any, TypeVar, cast
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from arauto.service import paging
+from arauto.service.access import Caller
+from arauto.service.node import Node
+
+Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+
+T = "/v1/tenants/{tenant}"
+
+
+async def _node(request: Request) -> Node:
+    return cast(Node, request.app.state.node)
+
+
+async def _caller(request: Request) -> Caller:
+    """Set by `Front` for every path under /v1/."""
+    return cast(Caller, request.scope["caller"])
+
+
+TheNode = Annotated[Node, Depends(_node)]
+TheCaller = Annotated[Caller, Depends(_caller)]
+Limit = Annotated[int, Query(ge=1, le=paging.MOST)]
+
+
+def answer(view: object, status: int = 200) -> Response:
+    """Through msgspec, which writes an event's data as the bytes that were stored."""
+    return Response(msgspec.json.encode(view), status, {"Cache-Control": "no-store"}, "application/json")
+
+
+class Routes(APIRouter):
+    def on(self, method: str, path: str, status: int = 200, **options: Any) -> Callable[[Handler], Handler]:
+        """The handler's name is the operation's id, and its return type the answer's schema."""
+
+        def register(handler: Handler) -> Handler:
+            @wraps(handler)
+            async def encoded(**arguments: Any) -> Response:
+                view = await handler(**arguments)
+                if view is None:
+                    return Response(status_code=status)
+                return view if isinstance(view, Response) else answer(view, status)
+
+            self.add_api_route(
+                path, encoded, methods=[method], status_code=status, operation_id=handler.__name__, **options
+            )
+            return handler
+
+        return register

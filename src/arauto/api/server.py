@@ -1,0 +1,69 @@
+"""Serves a node over HTTP."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+
+from arauto.api.app import build_app
+from arauto.api.front import Front
+from arauto.clock import Clock
+from arauto.errors import SetupError
+from arauto.service.node import Node
+from arauto.service.running import run_node
+from arauto.settings import Settings
+
+_BACKLOG = 4096
+# Longer than load balancers and HTTP clients keep an idle connection, so it is they who close it.
+_KEEP_ALIVE_SECONDS = 125
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Whoever entered `serving` decides when it ends."""
+        yield
+
+
+def bind(settings: Settings) -> tuple[socket.socket, Settings]:
+    """The listening socket, and the settings with its real port in place of a 0."""
+    host, port = settings.address
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        raise SetupError(f"ARAUTO_LISTEN: cannot listen on {settings.listen}: {error.strerror}.") from None
+    listen = f"{settings.listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+    return listener, settings.model_copy(update={"listen": listen})
+
+
+@asynccontextmanager
+async def serving(
+    settings: Settings, listener: socket.socket, clock: Clock | None = None
+) -> AsyncIterator[Node]:
+    """Leaving answers the requests that have arrived, then finishes the attempts in flight."""
+    with listener:
+        async with run_node(settings, clock) as node:
+            config = uvicorn.Config(
+                Front(node, build_app(node)),
+                http="httptools",
+                ws="none",
+                interface="asgi3",
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                backlog=_BACKLOG,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=15,
+            )
+            server = _Server(config)
+            task = asyncio.create_task(server.serve([listener]))
+            try:
+                yield node
+            finally:
+                server.should_exit = True
+                await task

@@ -1,0 +1,53 @@
+"""How requests reach one version of one endpoint: signed by whom, and by which route."""
+
+from urllib.parse import urlsplit
+
+from arauto.contracts import Contract, Request, Signer
+from arauto.delivery.sender import OAuth, Outcome, Route, Sender
+from arauto.ledger.batch import Job
+from arauto.store.database import Row
+from arauto.store.records import Endpoint
+
+
+def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: str) -> tuple[Signer, Route]:
+    """`url` is the endpoint's own, or an earlier one that a delivery keeps."""
+    secret, options = endpoint.credentials, endpoint.options
+    signer = contract.bind(
+        url=url, secrets=secret.secrets, client_key=secret.client_key, query_order=options.query_order
+    )
+    route = sender.route(
+        url,
+        timeout=contract.timeout,
+        response_chars=contract.response_chars,
+        headers=secret.headers,
+        basic_auth=secret.basic_auth if same_origin(url, endpoint.url) else None,
+        oauth=OAuth(**secret.oauth) if secret.oauth else None,
+        client_cert=secret.client_cert,
+        client_cert_key=secret.client_cert_key,
+        ca_cert=options.ca_cert,
+    )
+    return signer, route
+
+
+def same_origin(url: str, other: str) -> bool:
+    return url == other or urlsplit(url)[:2] == urlsplit(other)[:2]
+
+
+def attempt_row(job: Job, url: str, request: Request, at: int, outcome: Outcome) -> Row:
+    """In the order of `queue.Attempt`."""
+    return (
+        job.message.delivery_number,
+        job.round,
+        job.failures,
+        at,
+        outcome.duration_ms,
+        outcome.ok,
+        outcome.status_code,
+        outcome.response,
+        outcome.error_code,
+        outcome.error,
+        outcome.error_detail,
+        request.attempt_id,
+        url,
+        "\n".join(request.headers),
+    )

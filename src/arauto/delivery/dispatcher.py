@@ -1,0 +1,167 @@
+"""Starts attempts within each lane's limits, shares the slots by tenant, and passes results to the writer."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from time import monotonic
+
+from arauto.clock import SECOND, Clock
+from arauto.contracts import Request
+from arauto.delivery.channel import attempt_row, open_channel
+from arauto.delivery.lane import Lane, Share
+from arauto.delivery.memory import Memory
+from arauto.delivery.sender import Outcome, Sender
+from arauto.errors import Refusal
+from arauto.ledger.batch import Job, Result
+from arauto.ledger.writer import Writer
+from arauto.store.records import Endpoint
+
+log = logging.getLogger("arauto")
+
+_LATE_START = 20
+_OWN_FAULT_WAIT = SECOND // 2
+
+_Flight = tuple[Lane, Endpoint, Job, Request, int]
+
+
+class Dispatcher:
+    """Past three quarters of the slots, lanes take turns by tenant.
+
+    The last quarter is kept for tenants that have little in flight, on endpoints that do not hang.
+    """
+
+    def __init__(
+        self,
+        sender: Sender,
+        writer: Writer,
+        memory: Memory,
+        clock: Clock,
+        slots: int,
+        tend: Callable[[Lane], None],
+    ) -> None:
+        self._sender = sender
+        self._writer = writer
+        self._memory = memory
+        self._clock = clock
+        self._tend = tend
+        self._loop = asyncio.get_running_loop()
+        self._slots = slots
+        self._shared_slots = slots * 3 // 4
+        self._reserve_each = max(1, slots // 48)
+        self._turns: deque[Share] = deque()
+        self.sending = 0
+        # Monotonic. Past it the lease may be lost, or a change to an endpoint may have been missed.
+        self.good_until = 0.0
+
+    def pump(self, lane: Lane, now: int) -> None:
+        """Start all that the lane may start now."""
+        if monotonic() >= self.good_until:
+            return
+        share = lane.share
+        while lane.ready and lane.busy < lane.window and lane.not_before <= now:
+            if (self.sending >= self._shared_slots or self._turns) and not self._may_use_reserve(lane):
+                if not lane.waiting:
+                    lane.waiting = True
+                    if not share.waiting:
+                        self._turns.append(share)
+                    share.waiting.append(lane)
+                return
+            self._start(lane, now)
+
+    def _may_use_reserve(self, lane: Lane) -> bool:
+        most = 0 if lane.hangs else self._reserve_each if lane.proven else 1
+        return self.sending < self._slots and lane.share.sending < most
+
+    def take_turns(self, now: int) -> None:
+        turns = self._turns
+        while turns and self.sending < self._shared_slots and monotonic() < self.good_until:
+            share = turns.popleft()
+            lane = share.waiting.popleft()
+            if lane.ready and lane.busy < lane.window and lane.not_before <= now:
+                self._start(lane, now)
+                share.waiting.append(lane)
+            else:
+                lane.waiting = False
+            if share.waiting:
+                turns.append(share)
+            if not lane.waiting:
+                self._tend(lane)
+
+    def _start(self, lane: Lane, now: int) -> None:
+        endpoint = lane.endpoint
+        assert endpoint is not None, "a lane that may not send has nothing ready"
+        job = lane.ready.popleft()
+        lane.busy += 1
+        lane.share.sending += 1
+        self.sending += 1
+        if lane.spacing:
+            lane.not_before = (
+                lane.not_before if now - lane.not_before <= _LATE_START else now
+            ) + lane.spacing
+        try:
+            key = (job.contract, job.url)
+            if (channel := lane.channels.get(key)) is None:
+                channel = open_channel(self._sender, endpoint, job.contract, job.url or endpoint.url)
+                lane.channels[key] = channel
+            request = channel[0].render(job.message, now)
+        except Exception as error:
+            # A contract's file was changed under events that it can no longer render.
+            known = isinstance(error, Refusal)
+            log.error("A request for endpoint %s cannot be made: %s", endpoint.id, error, exc_info=not known)
+            outcome = Outcome(
+                False, None, 0, "", "request", f"Nothing was sent. {error if known else ''}".strip()
+            )
+            self._loop.call_soon(self._finished, (lane, endpoint, job, Request(b"", []), now), outcome)
+            return
+        self._sender.send(
+            channel[1], request.headers, request.body, self._finished, (lane, endpoint, job, request, now)
+        )
+
+    def _finished(self, flight: _Flight, outcome: Outcome) -> None:
+        lane, endpoint, job, request, at = flight
+        share, ok = lane.share, outcome.ok
+        self.sending -= 1
+        share.sending -= 1
+        if lane.closed or outcome.own_fault or share.tenant is None:
+            self._take_back(lane, job)
+        else:
+            counts = lane.failing if ok else outcome.error_code != "request"
+            lane.failing = not ok and (lane.failing or counts)
+            row = attempt_row(job, job.url or endpoint.url, request, at, outcome)
+            self._writer.tally.add(lane.pk, at, outcome.duration_ms, ok)
+            self._writer.settle(Result(job, share.tenant, endpoint, ok, row, outcome.retry_after, counts))
+            if ok:
+                lane.proven, lane.hangs = True, False
+                if lane.window < lane.cap:
+                    lane.window += 1
+                if not endpoint.options.ordered:
+                    lane.busy -= 1
+            else:
+                self._learn_from(lane, job, outcome)
+        if self._turns:
+            self.take_turns(self._clock.now())
+        if lane.ready or not ok:
+            self._tend(lane)
+
+    def _learn_from(self, lane: Lane, job: Job, failure: Outcome) -> None:
+        """A failure keeps its place in the window until it is committed, since it may pause the endpoint."""
+        lane.proven, lane.hangs = False, failure.error_code == "timeout"
+        if lane.hangs:
+            lane.window = max(1, lane.window // 2)
+        elif failure.status_code == 429 and job.contract.slows_on_429:
+            now = self._clock.now()
+            lane.window = max(1, lane.window // 2)
+            lane.not_before = max(
+                lane.not_before, now + job.contract.endpoint_backoff(failure.retry_after, now)
+            )
+        elif failure.status_code and lane.window < lane.cap:
+            lane.window += 1
+
+    def _take_back(self, lane: Lane, job: Job) -> None:
+        """An attempt that is not to be recorded. Its delivery is still pending, and will be read again."""
+        lane.busy -= 1
+        lane.not_before = max(lane.not_before, self._clock.now() + _OWN_FAULT_WAIT)
+        lane.window = max(1, lane.window // 2)
+        self._memory.let_go(lane, job)
+        self._memory.drop_ready(lane)

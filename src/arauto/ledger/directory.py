@@ -1,0 +1,97 @@
+"""This process's copy of the tenants, their endpoints and the open catalogs."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from arauto.contracts import Contract, Validator, compile_schema
+from arauto.errors import NotFound, Unavailable
+from arauto.store import event_types, tenants
+from arauto.store.database import Database
+from arauto.store.event_types import StoredType
+from arauto.store.records import Tenant
+
+_CACHED_TENANTS = 20_000
+_TENANTS_PER_READ = 200
+
+
+class Directory:
+    def __init__(self, database: Database, contracts: Mapping[str, Contract]) -> None:
+        self._database = database
+        self.contracts = contracts
+        self.by_id: dict[tuple[str, str], Tenant] = {}
+        self.by_pk: dict[int, Tenant] = {}
+        self.event_types: dict[str, dict[str, StoredType]] = {}
+        self.validators: dict[tuple[str, str], Validator] = {}
+        self.listeners: list[Callable[[Tenant], None]] = []
+        self._config: int | None = None
+        self._catalog = 0
+
+    def contract(self, name: str) -> Contract:
+        if name not in self.contracts:
+            raise Unavailable("This node has no file for the contract {name}.", name=name)
+        return self.contracts[name]
+
+    def put(self, tenant: Tenant) -> None:
+        """Keep a tenant that was just read, unless a newer reading got here first."""
+        known = self.by_pk.get(tenant.pk)
+        if known and known.version >= tenant.version:
+            return
+        self.by_pk[tenant.pk] = tenant
+        name = (tenant.environment, tenant.id)
+        if self.by_id.get(name, tenant).pk <= tenant.pk:
+            self.by_id[name] = tenant
+        if len(self.by_pk) > _CACHED_TENANTS:
+            oldest = self.by_pk.pop(next(iter(self.by_pk)))
+            self.by_id.pop((oldest.environment, oldest.id), None)
+        for listener in self.listeners:
+            listener(tenant)
+
+    async def find(self, environment: str, id: str) -> Tenant:
+        """The tenant as the database has it now."""
+        tenant = None
+        if id.isprintable():
+            tenant = await self._database.read(lambda tx: tenants.find(tx, environment, id))
+        if tenant is None:
+            raise no_tenant(id)
+        self.put(tenant)
+        return tenant
+
+    async def load(self, pks: list[int]) -> None:
+        for start in range(0, len(pks), _TENANTS_PER_READ):
+            read = partial(tenants.load, pks=pks[start : start + _TENANTS_PER_READ])
+            for tenant in (await self._database.read(read, hot=True)).values():
+                self.put(tenant)
+
+    async def catch_up(self, counters: Mapping[str, int]) -> None:
+        """Read again whatever any node has changed.
+
+        Tenants that are not cached are read too: an older reading of one may be on its way to `put`.
+        """
+        seen = self._config
+        if seen is not None and counters["config"] > seen:
+            await self.load(await self._database.read(lambda tx: tenants.changed_since(tx, seen), hot=True))
+        self._config = counters["config"]
+        if counters["catalog"] > self._catalog:
+            self._take_catalogs(await self._database.read(event_types.every, hot=True), counters["catalog"])
+
+    def _take_catalogs(self, stored: list[StoredType], counter: int) -> None:
+        if counter <= self._catalog:
+            return
+        types: dict[str, dict[str, StoredType]] = {}
+        validators = {}
+        for entry in stored:
+            types.setdefault(entry.environment, {})[entry.name] = entry
+            if (schema := entry.definition.schema) is not None:
+                key = (entry.environment, entry.name)
+                before = self.event_types.get(entry.environment, {}).get(entry.name)
+                unchanged = before is not None and before.definition.schema == schema
+                validators[key] = self.validators[key] if unchanged else compile_schema(schema)
+        self.event_types, self.validators, self._catalog = types, validators, counter
+
+
+def no_tenant(id: str) -> NotFound:
+    return NotFound(
+        "There is no tenant {id!r}. Create it first, with PUT /v1/tenants/{{tenant}}.",
+        field="tenant",
+        id=id[:256],
+    )

@@ -1,0 +1,56 @@
+"""The parts of one running process, put together."""
+
+import asyncio
+from collections.abc import Mapping
+
+from arauto.clock import Clock
+from arauto.contracts import Contract
+from arauto.delivery.addresses import AddressPolicy
+from arauto.delivery.lease import Lease
+from arauto.delivery.scheduler import Scheduler
+from arauto.delivery.sender import Sender
+from arauto.delivery.worker import Worker
+from arauto.ledger.admission import Admission
+from arauto.ledger.directory import Directory
+from arauto.ledger.writer import Writer
+from arauto.service.access import Caller
+from arauto.service.throttle import Throttle
+from arauto.settings import Settings
+from arauto.store.database import Database
+
+
+class Node:
+    def __init__(
+        self, settings: Settings, contracts: Mapping[str, Contract], database: Database, clock: Clock
+    ) -> None:
+        self.settings = settings
+        self.contracts = contracts
+        self.database = database
+        self.clock = clock
+        self.works = settings.role != "api"
+        self.policy = AddressPolicy(settings.allow_networks, settings.allow_http)
+        proxy = settings.proxy.get_secret_value() if settings.proxy else None
+        self.sender = Sender(
+            self.policy, ca_file=settings.ca_file, proxy=proxy, dns_servers=settings.dns_servers
+        )
+        self.directory = Directory(database, contracts)
+        self.admission = Admission(
+            self.directory, max_bytes=settings.max_data_bytes, max_depth=settings.max_data_depth
+        )
+        self.writer = Writer(database, self.directory, self.admission, clock)
+        self.scheduler = Scheduler(
+            database, self.directory, self.writer, self.sender, clock, settings.max_in_flight
+        )
+        lease = Lease(database, settings.lease, works=self.works)
+        self.worker = Worker(
+            database, self.directory, self.writer, self.scheduler, lease, clock, works=self.works
+        )
+        self.throttle = Throttle(settings.publish_rate_limit) if settings.publish_rate_limit else None
+        # By the key's text. The commit of each publish checks that its key has not been revoked.
+        self.publishers: dict[str, Caller] = {}
+        # The tenant of each test that is in flight.
+        self.tests: list[int] = []
+        # Set to start the chores without waiting for their next turn.
+        self.chores_wanted = asyncio.Event()
+        # The admin key that a first start made, to be shown once.
+        self.first_key: str | None = None

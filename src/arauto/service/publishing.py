@@ -1,0 +1,68 @@
+"""Publishing events. Every way in, from the API to the brokers, ends here."""
+
+import asyncio
+from collections.abc import Sequence
+
+from arauto.errors import Busy, NotFound, Refusal, TooLarge
+from arauto.ledger.admission import Admitted, Publication
+from arauto.service.access import ADMINISTER, PUBLISH, Caller, require
+from arauto.service.node import Node
+from arauto.store.records import Tenant
+
+# A long batch lets other requests and deliveries run between slices of this many events.
+_SLICE = 250
+
+
+async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> None:
+    """Returns once the events are on disk. Each then has its `id` and `duplicate`, or its `refusal`.
+
+    Raises what concerns them all: a key that may not publish, a limit, a database that is down.
+    """
+    if caller.role not in PUBLISH.roles:
+        require(caller, PUBLISH)
+    if len(events) > 1:
+        check_count(node, len(events))
+    now = node.clock.now()
+    if node.throttle:
+        node.throttle.take(caller.key_pk, len(events), now)
+    cached, environment, admit = node.directory.by_id, caller.environment, node.admission.admit
+    admitted: list[Admitted] = []
+    read: dict[str, Tenant | NotFound] = {}
+    for count, event in enumerate(events, 1):
+        event.accepted_at = now
+        try:
+            if caller.tenant_id is not None:
+                require(caller, PUBLISH, event.tenant_id)
+            if event.given_id is not None:
+                require(caller, ADMINISTER)
+            try:
+                admitted.append(admit(event, cached[environment, event.tenant_id]))
+            except (KeyError, Refusal):
+                # A refusal stands only on a fresh reading: the tenant may have just been mended on another node.
+                admitted.append(admit(event, await _read(node, environment, event.tenant_id, read)))
+        except Busy:
+            raise
+        except Refusal as refusal:
+            event.refusal = refusal.with_traceback(None)
+        if count % _SLICE == 0:
+            await asyncio.sleep(0)
+    if admitted:
+        await node.writer.publish(admitted, caller.key_pk)
+
+
+def check_count(node: Node, count: int) -> None:
+    if count > (limit := node.settings.max_batch_events):
+        raise TooLarge(
+            "A batch has at most {limit} events; this has {count}.", field="events", limit=limit, count=count
+        )
+
+
+async def _read(node: Node, environment: str, id: str, read: dict[str, Tenant | NotFound]) -> Tenant:
+    if id not in read:
+        try:
+            read[id] = await node.directory.find(environment, id)
+        except NotFound as missing:
+            read[id] = missing
+    if isinstance(tenant := read[id], NotFound):
+        raise tenant
+    return tenant

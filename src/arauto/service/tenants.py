@@ -1,0 +1,123 @@
+"""Creating, changing and reading tenants."""
+
+import msgspec
+from msgspec.structs import replace
+
+from arauto import views
+from arauto.clock import to_datetime
+from arauto.contracts import Contract
+from arauto.contracts.reader import nearest
+from arauto.errors import Conflict, Invalid, Refusal, TooLarge
+from arauto.ledger import lifecycle
+from arauto.service import paging
+from arauto.service.access import ADMINISTER, READ, Caller, require
+from arauto.service.changes import Change, begin, reach
+from arauto.service.endpoint_rules import check_contract
+from arauto.service.forms import TenantForm
+from arauto.service.node import Node
+from arauto.store import tenants
+from arauto.store.database import Tx
+from arauto.store.records import Tenant
+
+# Every event keeps a copy of its tenant's attributes.
+_MOST_BYTES = {"attributes": 2_048, "metadata": 16_384}
+
+
+async def put(node: Node, caller: Caller, id: str, form: TenantForm) -> tuple[views.Tenant, bool]:
+    """The tenant, and whether it is new."""
+    tenant, created = await node.database.write(lambda tx: put_in(tx, node, caller, id, form))
+    node.directory.put(tenant)
+    return view(tenant), created
+
+
+async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) -> tuple[Tenant, bool]:
+    require(caller, ADMINISTER)
+    if not (0 < len(id) <= 256 and id.isprintable() and id == id.strip()) or "/" in id or id in (".", ".."):
+        raise Invalid(
+            "A tenant's id has 1 to 256 characters, with no slash and no space at its ends.", field="tenant"
+        )
+    now, created = node.clock.now(), False
+    if (tenant := await tenants.find(tx, caller.environment, id)) is None:
+        tenant = Tenant(
+            0, caller.environment, id, id, node.settings.contract, "{}", "{}", True, False, 0, now, now
+        )
+        created = await tenants.create(tx, tenant) is not None
+        tenant = await tenants.find(tx, caller.environment, id) or tenant
+    change = await begin(tx, node, caller, tenant)
+    before, after = change.tenant, _filled(node, change.tenant, form)
+    if not created and after == before:
+        return before, False
+    if after.contract != before.contract:
+        await _move_endpoints(change, node.contracts[after.contract])
+    await tenants.save(tx, replace(after, updated_at=now))
+    await tenants.touch(tx, after.pk)
+    await change.log("tenant.created" if created else "tenant.changed", id, fields=sorted(form.given()))
+    return (await tenants.load(tx, [after.pk]))[after.pk], created
+
+
+def _filled(node: Node, tenant: Tenant, form: TenantForm) -> Tenant:
+    values = {name: value for name, value in form.given().items() if value is not None}
+    name = values.get("contract", tenant.contract)
+    if name not in node.contracts:
+        raise Invalid(
+            "There is no contract {name!r}. The nearest is {nearest}.",
+            field="contract",
+            name=name,
+            nearest=nearest(name, node.contracts, cutoff=0),
+        )
+    attributes = values.get("attributes", msgspec.json.decode(tenant.attributes))
+    values["attributes"] = node.contracts[name].check_attributes(attributes)
+    for field in _MOST_BYTES.keys() & values.keys():
+        text = msgspec.json.encode(values[field])
+        if len(text) > _MOST_BYTES[field]:
+            raise TooLarge(
+                "{name} may take {limit} bytes.", field=field, name=field, limit=_MOST_BYTES[field]
+            )
+        values[field] = text.decode()
+    return replace(tenant, **values)
+
+
+async def _move_endpoints(change: Change, contract: Contract) -> None:
+    """Events keep the contract that they were published under, so a secret must suit both."""
+    for endpoint in change.tenant.endpoints.values():
+        try:
+            check_contract(contract, endpoint, endpoint.url)
+            for secret in endpoint.credentials.secrets:
+                contract.import_secret(secret.value, secret.key_id)
+        except Refusal as refusal:
+            raise Conflict(
+                "The endpoint {id} does not fit that contract. {cause}",
+                field="contract",
+                id=endpoint.id,
+                cause=refusal,
+            ) from None
+        await lifecycle.save(change.tx, endpoint, change.now)
+
+
+async def get(node: Node, caller: Caller, id: str) -> views.Tenant:
+    return view(await reach(node, caller, READ, id))
+
+
+async def page(
+    node: Node, caller: Caller, cursor: str | None, limit: int, search: str = ""
+) -> views.Page[views.Tenant]:
+    require(caller, READ)
+    after = paging.read_cursor(cursor, "")
+    found = await node.database.read(
+        lambda tx: tenants.page(tx, caller.environment, after, limit + 1, search)
+    )
+    shown, next_cursor = paging.cut(found, limit, lambda tenant: tenant.id)
+    return views.Page([view(tenant) for tenant in shown], next_cursor)
+
+
+def view(tenant: Tenant) -> views.Tenant:
+    return views.Tenant(
+        id=tenant.id,
+        name=tenant.name,
+        contract=tenant.contract,
+        attributes=msgspec.json.decode(tenant.attributes),
+        metadata=msgspec.json.decode(tenant.metadata),
+        enabled=bool(tenant.enabled),
+        created_at=to_datetime(tenant.created_at),
+        updated_at=to_datetime(tenant.updated_at),
+    )

@@ -1,0 +1,91 @@
+"""The test button: one attempt, made at once by the process that was asked, with no lease."""
+
+from arauto import views
+from arauto.contracts import Message
+from arauto.delivery.channel import attempt_row, open_channel
+from arauto.errors import Busy, Unavailable
+from arauto.ledger.batch import Job
+from arauto.service.access import MANAGE, Caller
+from arauto.service.changes import Change, change, endpoint_of, reach, require_sending
+from arauto.service.forms import TrialForm
+from arauto.service.node import Node
+from arauto.store import events, queue
+
+_AT_ONCE, _AT_ONCE_PER_TENANT = 128, 8
+
+
+async def send_test(
+    node: Node, caller: Caller, tenant_id: str, endpoint_id: str, form: TrialForm
+) -> views.Trial:
+    tenant = await reach(node, caller, MANAGE, tenant_id)
+    endpoint, contract = endpoint_of(tenant, endpoint_id), node.directory.contract(tenant.contract)
+    require_sending(tenant)
+    contract.require_attributes(tenant.attributes)
+
+    def sample(type: str | None, example: bytes | None = None) -> tuple[str, bytes]:
+        options = endpoint.options
+        return contract.test_event(
+            type,
+            endpoint_id=endpoint.id,
+            endpoint_name=options.name,
+            subscribed=options.event_types,
+            example=example,
+        )
+
+    type, data = sample(form.type)
+    stored = (
+        None if contract.closed_catalog else node.directory.event_types.get(tenant.environment, {}).get(type)
+    )
+    if stored and stored.definition.example:
+        type, data = sample(type, stored.definition.example.encode())
+
+    if len(node.tests) >= _AT_ONCE or node.tests.count(tenant.pk) >= _AT_ONCE_PER_TENANT:
+        raise Busy("Too many tests are waiting for an answer. Try again in a moment.")
+    node.tests.append(tenant.pk)
+    try:
+        (number,) = await node.database.write(lambda tx: tx.numbers(1))
+        now = node.clock.now()
+        message = Message(contract.fresh_id(now), type, data, now, now, tenant.attributes, number, test=True)
+        signer, route = open_channel(node.sender, endpoint, contract, endpoint.url)
+        request = signer.render(message, now)
+        outcome = await node.sender.post(route, request.headers, request.body)
+    finally:
+        node.tests.remove(tenant.pk)
+    if outcome.own_fault:
+        raise Unavailable("The test could not be sent. {cause}", cause=outcome.error)
+
+    async def record(change: Change) -> None:
+        event = (
+            number,
+            tenant.pk,
+            message.id,
+            events.TEST,
+            type,
+            contract.name,
+            now,
+            now,
+            tenant.attributes,
+            None,
+            None,
+            data,
+        )
+        delivery = (number, endpoint.pk, number, type, now, None if outcome.ok else "failed", None, None)
+        attempt = attempt_row(Job(message, contract, 0, 0, None, None), endpoint.url, request, now, outcome)
+        await change.tx.together(
+            (events.INSERT, [event]),
+            (queue.INSERT_DELIVERIES, [delivery]),
+            (queue.INSERT_ATTEMPTS, [attempt]),
+        )
+
+    await change(node, caller, MANAGE, tenant_id, record)
+    return views.Trial(
+        ok=outcome.ok,
+        status_code=outcome.status_code,
+        duration_ms=outcome.duration_ms,
+        response=outcome.response,
+        error=outcome.error,
+        error_code=outcome.error_code,
+        error_detail=outcome.error_detail,
+        event_id=message.id,
+        delivery_id=str(number),
+    )

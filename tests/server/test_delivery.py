@@ -1,0 +1,88 @@
+import pytest
+
+from tests.support.api import built_in, instant
+from tests.support.marks import both_databases
+from tests.support.verifiers import verify
+
+pytestmark = both_databases
+
+
+@pytest.mark.parametrize("contract", sorted(built_in()))
+async def test_an_event_arrives_signed(arauto, receiver, contract):
+    await arauto.tenant(contract)
+    endpoint = await arauto.endpoint(receiver.url("/hook?central=01&x=a+b"))
+    event_id = await arauto.publish()
+    await arauto.drain()
+
+    (request,) = receiver.requests
+    given = {
+        "headers": request.headers,
+        "secret": endpoint["secret"],
+        "url": endpoint["url"],
+        "key_id": endpoint["key_id"],
+    }
+    assert verify(contract, body=request.body, **given)
+    assert not verify(contract, body=request.body.replace(b'"n":1', b'"n":2'), **given)
+    (delivery,) = await arauto.deliveries()
+    assert (delivery["event_id"], delivery["state"], delivery["attempt_count"]) == (event_id, "delivered", 1)
+    (attempt,) = (await arauto.call("GET", f"acme/deliveries/{delivery['id']}"))["attempts"]
+    assert attempt["status_code"] == 200
+    assert attempt["request"]["body"].encode() == request.body
+
+
+S, M, H = 1000, 60_000, 3_600_000
+SCHEDULES = {
+    "codewo": [(wait, wait) for wait in (30 * S, 5 * M, 30 * M, 2 * H)],
+    "safemarketing": [(wait, wait) for wait in (M, 5 * M, 30 * M, 2 * H, 6 * H)],
+    "cortecloud": [(15 * S, 30 * S), (30 * S, M), (M, 2 * M), (2 * M, 4 * M), (4 * M, 8 * M)],
+    "standard": [
+        (w * 0.9, w * 1.1) for w in (5 * S, 5 * M, 30 * M, 2 * H, 5 * H, 10 * H, 14 * H, 20 * H, 24 * H)
+    ],
+}
+
+
+@pytest.mark.parametrize("contract", SCHEDULES)
+async def test_the_whole_retry_schedule(arauto, receiver, clock, contract):
+    await arauto.tenant(contract)
+    await arauto.endpoint(receiver.url())
+    receiver.answer(500)
+    await arauto.publish()
+    await arauto.drain()
+    for made, (low, high) in enumerate(SCHEDULES[contract], 1):
+        (delivery,) = await arauto.deliveries()
+        wait = instant(delivery["next_attempt_at"]) - clock.now()
+        assert low <= wait <= high
+        await arauto.advance(wait - 1)
+        assert len(receiver.requests) == made
+        await arauto.advance(1)
+        assert len(receiver.requests) == made + 1
+    await arauto.advance("2d")
+    (delivery,) = await arauto.deliveries()
+    assert (delivery["state"], delivery["next_attempt_at"]) == ("failed", None)
+    assert delivery["attempt_count"] == len(receiver.requests) == len(SCHEDULES[contract]) + 1
+
+
+async def test_an_event_goes_to_each_endpoint_that_wants_its_type(arauto, receiver):
+    for path, types in {"/all": None, "/orders": ["order.*"], "/paid": ["order.paid", "user.gone"]}.items():
+        await arauto.endpoint(receiver.url(path), event_types=types)
+    await arauto.endpoint(receiver.url("/other"), tenant="other")
+    for type in ("order.created", "order.paid", "user.created"):
+        await arauto.publish(type=type)
+    await arauto.drain()
+    assert sorted((r.target, r.json["type"]) for r in receiver.requests) == [
+        ("/all", "order.created"),
+        ("/all", "order.paid"),
+        ("/all", "user.created"),
+        ("/orders", "order.created"),
+        ("/orders", "order.paid"),
+        ("/paid", "order.paid"),
+    ]
+
+
+async def test_a_backlog_larger_than_memory_holds_arrives_once_each(arauto, receiver):
+    await arauto.endpoint(receiver.url())
+    ids = await arauto.publish_many(2500)
+    await arauto.drain()
+    assert sorted(request.headers["webhook-id"] for request in receiver.requests) == sorted(ids)
+    assert receiver.most_in_flight["/hook"] <= 32
+    assert await arauto.states() == ["delivered"] * 2500
