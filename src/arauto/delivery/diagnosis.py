@@ -2,8 +2,7 @@
 
 import errno
 import re
-import ssl
-from datetime import UTC, datetime
+from http import HTTPStatus
 
 import pycurl
 
@@ -69,7 +68,7 @@ def explain(transfer: Transfer, code: int, message: str) -> Failure:
         return failure
     if code == _TOO_LARGE or "too large" in message.lower():
         return Failure("protocol", "The headers of the endpoint's answer are too large.")
-    if code in _NOT_HTTP:
+    if code in _NOT_HTTP or transfer.curl.getinfo(pycurl.RESPONSE_CODE) == HTTPStatus.SWITCHING_PROTOCOLS:
         return Failure("protocol", "The endpoint's answer is not valid HTTP.")
     return Failure("connection", "The endpoint closed the connection before it had answered.")
 
@@ -84,8 +83,8 @@ def _explain_proxy(transfer: Transfer, code: int) -> Failure | None:
         return Failure(
             "proxy", f"The egress proxy did not connect to the endpoint (HTTP {status}).", str(status)
         )
-    # A proxy that has been asked and is silent is still waiting for the endpoint.
-    if code == pycurl.E_OPERATION_TIMEDOUT and transfer.curl.getinfo(pycurl.REQUEST_SIZE):
+    # A proxy that took the connection and is silent is still waiting for the endpoint.
+    if code == pycurl.E_OPERATION_TIMEDOUT and transfer.curl.getinfo(pycurl.NUM_CONNECTS):
         return None
     return Failure("proxy", "The sender could not reach its egress proxy.", own_fault=True)
 
@@ -119,17 +118,3 @@ def _explain_tls(transfer: Transfer, code: int, message: str) -> Failure | None:
     if code == pycurl.E_SSL_CONNECT_ERROR or " alert " in message:
         return Failure("tls", "The TLS handshake failed. The port must serve HTTPS, with TLS 1.2 or later.")
     return None
-
-
-def date_expiry(transfer: Transfer, expired: Failure) -> Failure:
-    """The same failure with its date, if the second handshake showed a certificate that has expired."""
-    ends = [
-        datetime.fromtimestamp(ssl.cert_time_to_seconds(value.decode()), UTC)
-        for certificate in transfer.curl.getinfo_raw(pycurl.INFO_CERTINFO)
-        for name, value in certificate
-        if name == b"Expire date" and re.fullmatch(rb"\w{3} [ \d]\d [\d:]{8} 2\d{3} GMT", value)
-    ]
-    day = next((end.date().isoformat() for end in ends if end < datetime.now(UTC)), None)
-    if day is None:
-        return expired
-    return Failure(expired.code, f"The endpoint's certificate expired on {day}. Renew it.", day)

@@ -35,7 +35,7 @@ class _Grant(msgspec.Struct):
 
 @dataclass(slots=True, eq=False, repr=False)
 class Token:
-    header: str
+    value: str
     expires: float
 
 
@@ -92,4 +92,4 @@ def _token(answer: Outcome, asked: float) -> Token:
     if not _TOKEN.fullmatch(grant.access_token):
         raise Failure("oauth", "The OAuth token URL's answer has no usable access_token.", "access_token")
     lifetime = _DEFAULT_LIFETIME if grant.expires_in is None else min(_MAX_LIFETIME, grant.expires_in)
-    return Token(f"Authorization: Bearer {grant.access_token}", asked + lifetime - min(_MARGIN, lifetime / 2))
+    return Token(grant.access_token, asked + lifetime - min(_MARGIN, lifetime / 2))

@@ -1,5 +1,6 @@
 """How an attempt ended."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -12,7 +13,7 @@ ErrorCode = Literal[
     "blocked",  # detail: the address, or "http" when the scheme is what is refused
     "refused",  # nothing listens on the port
     "connection",  # unreachable, or closed before a whole answer
-    "certificate_expired",  # detail: the day of expiry as YYYY-MM-DD, when the receiver shows it again
+    "certificate_expired",
     "certificate_untrusted",
     "certificate_name",  # detail: the host
     "tls",
@@ -23,6 +24,8 @@ ErrorCode = Literal[
     "proxy",  # detail: the proxy's status, if it gave one
     "resources",  # out of descriptors or memory, or shutting down
 ]
+
+_HIDDEN = "[hidden]"
 
 
 class Outcome(msgspec.Struct, gc=False):
@@ -36,6 +39,14 @@ class Outcome(msgspec.Struct, gc=False):
     retry_after: str | None = None
     # The fault is on our side, so the attempt is not to be charged to the endpoint.
     own_fault: bool = False
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Receivers quote credentials in their answers, and the history is open to those who may see none."""
+        for secret in secrets:
+            self.response = _without(secret, self.response)
+            if self.error and self.error_detail:
+                self.error = _without(secret, self.error)
+                self.error_detail = _without(secret, self.error_detail)
 
 
 class Failure(Exception):
@@ -71,6 +82,16 @@ def exhausted() -> Failure:
 
 def stopped() -> Failure:
     return Failure("resources", "The sender was shutting down.", own_fault=True)
+
+
+def _without(secret: str, text: str) -> str:
+    # Hiding something shorter would garble ordinary words, and make the text outgrow its cap.
+    if len(secret) < len(_HIDDEN):
+        return text
+    text = text.replace(secret, _HIDDEN)
+    # The cap on a response may have cut the secret short.
+    start = text.rfind(secret[: len(_HIDDEN)])
+    return text[:start] + _HIDDEN if start >= 0 and secret.startswith(text[start:]) else text
 
 
 def storable(data: bytes | bytearray, limit: int) -> str:

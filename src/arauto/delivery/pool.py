@@ -1,7 +1,6 @@
 """Runs transfers on libcurl multi handles, which keep the connections, from the event loop."""
 
 import asyncio
-import os
 import resource
 from collections import deque
 from collections.abc import Callable
@@ -20,8 +19,12 @@ _SHARDS = 16
 IDLE_CONNECTIONS = 1024
 # Seconds after which an unused shard is closed. libcurl reuses no connection that was idle for 118 s.
 SHARD_IDLE = 120.0
-# A TLS handshake takes about half a millisecond of the loop.
-_CONNECTIONS_PER_TICK = 8
+# Seconds that each kind of work may take in one turn of the loop. A TLS handshake takes about a
+# millisecond, so a thousand at once would stall everything else.
+_SLICE = 0.003
+_WARM_BATCH = 32
+# libcurl's timeout starts when it gets the transfer. A shorter wait is not worth taking off it.
+_NOTICEABLE_WAIT = 0.02
 
 
 class _Shard:
@@ -44,78 +47,73 @@ class Pool:
         # libcurl looks up a proxy's name itself, on descriptors that `opened` never hears of.
         self._sockets: Sockets[_Shard] = Sockets(self._on_ready, park=not proxied)
         self._shards: dict[int, _Shard] = {}
-        self._dirty: set[_Shard] = set()
-        self._paced: deque[Transfer] = deque()
+        self._warm: deque[Transfer] = deque()
+        self._cold: deque[Transfer] = deque()
         self._tick: asyncio.Handle | None = None
-        self._opened = 0
+        self.opened = self._sockets.forget
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._idle = IDLE_CONNECTIONS if descriptors < 0 else min(IDLE_CONNECTIONS, descriptors // 4)
 
-    def add(self, transfer: Transfer) -> None:
-        """Start the transfer on the next turn of the loop, with whatever else has gathered."""
-        number = hash(transfer.route.origin) % _SHARDS
-        if (shard := self._shards.get(number)) is None:
-            self.add_paced(transfer)
-            return
-        shard.multi.add_handle(transfer.curl)
-        shard.transfers[transfer.curl] = transfer
-        self._dirty.add(shard)
+    def add(self, transfer: Transfer, *, warm: bool) -> None:
+        """Start it on a later turn of the loop. A `warm` one will probably find a connection open."""
+        (self._warm if warm else self._cold).append(transfer)
         if self._tick is None:
             self._tick = self._loop.call_soon(self._on_tick)
-
-    def add_paced(self, transfer: Transfer) -> None:
-        """For a transfer that will probably need a new connection: a thousand at once stall the loop."""
-        self._paced.append(transfer)
-        if self._tick is None:
-            self._tick = self._loop.call_soon(self._on_tick)
-
-    def opened(self, descriptor: int) -> None:
-        # pycurl hands libcurl a duplicate of our socket, which has lost close-on-exec.
-        os.set_inheritable(descriptor, False)
-        self._sockets.forget(descriptor)
-        self._opened += 1
 
     def _on_tick(self) -> None:
-        self._opened = 0
         try:
-            self._run_dirty()
-            while self._paced:
-                for _ in range(min(len(self._paced), _CONNECTIONS_PER_TICK)):
-                    self._admit(self._paced.popleft())
-                self._run_dirty()
-                if self._opened >= _CONNECTIONS_PER_TICK:
-                    break
+            self._start(self._warm, _WARM_BATCH)
+            self._start(self._cold, 1)
         finally:
-            self._tick = self._loop.call_soon(self._on_tick) if self._dirty or self._paced else None
+            self._tick = self._loop.call_soon(self._on_tick) if self._warm or self._cold else None
 
-    def _admit(self, transfer: Transfer) -> None:
-        number = hash(transfer.route.origin) % _SHARDS
-        if number not in self._shards:
-            try:
-                shard = self._shards[number] = _Shard(number)
-            except pycurl.error:
-                self._finished(transfer, pycurl.E_OUT_OF_MEMORY, "")
-                return
-            shard.multi.setopt(pycurl.M_SOCKETFUNCTION, self._sockets.watcher(shard))
-            # A multi handle opens descriptors of its own.
-            self._sockets.forget_parked()
-        transfer.keep_deadline()
-        self.add(transfer)
+    def _start(self, queue: deque[Transfer], batch: int) -> None:
+        now = monotonic()
+        end = now + _SLICE
+        while queue and now < end:
+            touched = set()
+            for _ in range(min(batch, len(queue))):
+                transfer = queue.popleft()
+                number = hash(transfer.route.origin) % _SHARDS
+                if (shard := self._shards.get(number) or self._open_shard(number)) is None:
+                    self._finished(transfer, pycurl.E_OUT_OF_MEMORY, "")
+                    continue
+                if now - transfer.started > _NOTICEABLE_WAIT:
+                    transfer.keep_deadline()
+                if transfer.route.named:
+                    transfer.hand_over_addresses(shard)
+                shard.multi.add_handle(transfer.curl)
+                shard.transfers[transfer.curl] = transfer
+                touched.add(shard)
+            for shard in touched:
+                self._run(shard)
+            now = monotonic()
 
-    def _run_dirty(self) -> None:
-        dirty, self._dirty = self._dirty, set()
-        for shard in dirty:
-            # The limit counts busy connections too: were it fixed, hanging ones would push out the rest.
-            limit = len(shard.transfers) + max(1, self._idle // len(self._shards))
-            if limit != shard.limit:
-                shard.limit = limit
-                shard.multi.setopt(M_MAXCONNECTS, limit)
-            self._collect(shard, shard.multi.socket_action(SOCKET_TIMEOUT, 0)[1])
+    def _open_shard(self, number: int) -> _Shard | None:
+        try:
+            shard = self._shards[number] = _Shard(number)
+        except pycurl.error:
+            return None
+        shard.multi.setopt(pycurl.M_SOCKETFUNCTION, self._sockets.watcher(shard))
+        # A multi handle opens descriptors of its own.
+        self._sockets.forget_parked()
+        return shard
+
+    def _run(self, shard: _Shard) -> None:
+        # The limit counts busy connections too: were it fixed, hanging ones would push out the rest.
+        limit = len(shard.transfers) + max(1, self._idle // len(self._shards))
+        if limit != shard.limit:
+            shard.limit = limit
+            shard.multi.setopt(M_MAXCONNECTS, limit)
+        self._collect(shard, shard.multi.socket_action(SOCKET_TIMEOUT, 0)[1])
 
     def _on_ready(self) -> None:
         running = {}
+        end = monotonic() + _SLICE
         for shard, descriptor, action in self._sockets.ready():
             running[shard] = shard.multi.socket_action(descriptor, action)[1]
+            if monotonic() > end:
+                break
         for shard, count in running.items():
             self._collect(shard, count)
 
@@ -131,8 +129,6 @@ class Pool:
             for curl, code, message in failed:
                 multi.remove_handle(curl)
                 finished(transfers.pop(curl), code, message)
-        if shard in self._dirty:
-            return
         wait = multi.timeout()
         due = now + (wait / 1000 if wait >= 0 else SHARD_IDLE)
         # A timer that fires too early does no harm, so it is moved only to bring it forward.
@@ -145,10 +141,8 @@ class Pool:
         shard.due, shard.timer = inf, None
         if not shard.transfers and monotonic() - shard.used >= SHARD_IDLE:
             self._close_shard(shard)
-            return
-        self._dirty.add(shard)
-        if self._tick is None:
-            self._tick = self._loop.call_soon(self._on_tick)
+        else:
+            self._run(shard)
 
     def _close_shard(self, shard: _Shard) -> None:
         if shard.timer is not None:
@@ -156,12 +150,11 @@ class Pool:
         for curl in shard.transfers:
             shard.multi.remove_handle(curl)
         shard.multi.close()
-        self._dirty.discard(shard)
         del self._shards[shard.number]
 
     def close(self) -> list[Transfer]:
         """Close every connection, and return the transfers that had not finished."""
-        unfinished = list(self._paced)
+        unfinished = [*self._warm, *self._cold]
         for shard in list(self._shards.values()):
             unfinished += shard.transfers.values()
             self._close_shard(shard)

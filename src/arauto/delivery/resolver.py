@@ -4,14 +4,14 @@ libcurl's own look-ups queue behind a few threads, so a handful of slow names wo
 and under a proxy it would not look the name up at all.
 """
 
+import asyncio
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
 from time import monotonic
 
-import aiodns
-from aiodns.error import ARES_ECONNREFUSED, ARES_ENODATA, ARES_ENOMEM, ARES_ENOTFOUND, DNSError
-from pycares import AresError
+from pycares import AddrInfoResult, AresError, Channel
+from pycares.errno import ARES_ECONNREFUSED, ARES_ENODATA, ARES_ENOMEM, ARES_ENOTFOUND
 
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.flights import Flights
@@ -38,7 +38,7 @@ class Resolver:
         self._policy = policy
         self._answers: Flights[str, Answer] = Flights(_NAMES)
         try:
-            self._dns = aiodns.DNSResolver(list(servers) or None, timeout=2, tries=3)
+            self._dns = Channel(servers=servers, timeout=2, tries=3)
         except (ValueError, AresError):
             raise SetupError("ARAUTO_DNS_SERVERS: each must be an IP address, or ADDRESS:PORT.") from None
 
@@ -49,12 +49,20 @@ class Resolver:
         return await self._answers.get(host, lambda: self._look_up(host))
 
     async def _look_up(self, host: str) -> Answer:
-        try:
-            nodes = (await self._dns.getaddrinfo(host, type=socket.SOCK_STREAM, flags=_UNSORTED)).nodes
-        except DNSError as error:
-            raise _failure(host, error.args[0]) from None
-        if not nodes:
-            raise _failure(host, ARES_ENODATA)
+        loop = asyncio.get_running_loop()
+        # A queue, unlike a future, takes a reply that comes after its waiter was cancelled.
+        replies: asyncio.Queue[tuple[AddrInfoResult | None, int | None]] = asyncio.Queue()
+
+        def reply(result: AddrInfoResult | None, code: int | None) -> None:
+            loop.call_soon_threadsafe(replies.put_nowait, (result, code))
+
+        self._dns.getaddrinfo(host, None, type=socket.SOCK_STREAM, flags=_UNSORTED, callback=reply)
+        result, code = await replies.get()
+        if code == ARES_ENODATA:
+            # c-ares would repeat an empty answer for an hour (its issue 1293). This empties its cache.
+            self._dns.reinit()
+        if not (nodes := result.nodes if result else []):
+            raise _failure(host, code or ARES_ENODATA)
         ttl = max(MIN_TTL, min(MAX_TTL, *(node.ttl for node in nodes)))
         return self.admit([node.addr[0].decode() for node in nodes], monotonic() + ttl)
 
@@ -70,7 +78,9 @@ class Resolver:
 
     async def close(self) -> None:
         await self._answers.close()
-        await self._dns.close()
+        # Now, while there is a loop for their replies: `close` would cancel them later, on its own thread.
+        self._dns.cancel()
+        self._dns.close()
 
 
 def _failure(host: str, code: int) -> Failure:

@@ -41,6 +41,7 @@ class Route:
         "port",
         "refusal",
         "response_chars",
+        "secrets",
         "target",
         "timeout",
         "tls",
@@ -59,6 +60,7 @@ class Route:
         self.tls = tls
         self.oauth: OAuth | None = None
         self.header_lines = list(_BLANKED)
+        self.secrets: list[str] = []
         self.answer = _UNRESOLVED
         # Set when every attempt is bound to fail, and for this reason.
         self.refusal: Failure | None = None

@@ -12,8 +12,8 @@ from ada_url import URL
 from pycurl import E_ABORTED_BY_CALLBACK, E_SSL_CACERT_BADFILE, RESPONSE_CODE
 
 from arauto.delivery.addresses import AddressPolicy
-from arauto.delivery.diagnosis import date_expiry, explain, read_answer
-from arauto.delivery.oauth import Tokens
+from arauto.delivery.diagnosis import explain, read_answer
+from arauto.delivery.oauth import Token, Tokens
 from arauto.delivery.outcome import ErrorCode, Failure, Outcome, stopped, storable, timed_out
 from arauto.delivery.pool import Pool
 from arauto.delivery.resolver import Resolver
@@ -71,6 +71,9 @@ class Sender:
             headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
             if basic_auth and not oauth:
                 headers["Authorization"] = basic(*basic_auth)
+        # In a value such as "Bearer abc", the last word is the secret.
+        route.secrets = [value.strip().rpartition(" ")[2] for value in headers.values()]
+        route.secrets += basic_auth or ()
         try:
             route.header_lines += header_lines(f"{name}: {value}" for name, value in headers.items())
         except Failure as failure:
@@ -123,7 +126,7 @@ class Sender:
         if route.oauth is None:
             return await self._exchange(route, headers, body, started)
         if token := self._tokens.cached(route.oauth, route):
-            outcome = await self._exchange(route, [*headers, token.header], body, started)
+            outcome = await self._exchange(route, headers, body, started, token)
             if outcome.status_code != 401:
                 return outcome
             token.expires = 0.0
@@ -132,13 +135,19 @@ class Sender:
                 token = await self._tokens.get(route.oauth, route)
         except TimeoutError:
             raise Failure("oauth", timed_out(route.timeout, "the OAuth token").sentence, "timeout") from None
-        return await self._exchange(route, [*headers, token.header], body, started)
+        return await self._exchange(route, headers, body, started, token)
 
-    async def _exchange(self, route: Route, headers: list[str], body: bytes, started: float) -> Outcome:
+    async def _exchange(
+        self, route: Route, headers: list[str], body: bytes, started: float, token: Token | None = None
+    ) -> Outcome:
         future: asyncio.Future[Outcome] = self._loop.create_future()
-        if transfer := self._start(route, headers, body, started, _resolve, future):
-            transfer.keep_deadline()
-        return await future
+        if token:
+            headers = [*headers, f"Authorization: Bearer {token.value}"]
+        self._start(route, headers, body, started, _resolve, future)
+        outcome = await future
+        if token:
+            outcome.hide([token.value])
+        return outcome
 
     def _waited(self, task: asyncio.Task[Outcome], started: float, done: Done, token: object) -> None:
         self._waiting.discard(task)
@@ -147,7 +156,7 @@ class Sender:
 
     def _start(
         self, route: Route, headers: list[str], body: bytes, started: float, done: Done, token: object
-    ) -> Transfer | None:
+    ) -> None:
         try:
             # One look at all the headers finds the rare ones that libcurl cannot be given as they are.
             text = "\t".join(headers) + "\t"
@@ -157,14 +166,9 @@ class Sender:
             transfer = self._idle.pop() if reuse else Transfer(self._network, route.tls)
             transfer.started, transfer.done, transfer.token = started, done, token
             transfer.load(route, lines, body)
-            if route.answered:
-                self._pool.add(transfer)
-            else:
-                self._pool.add_paced(transfer)
+            self._pool.add(transfer, warm=route.answered)
         except Exception as error:
             self._loop.call_soon(done, token, self._failure(error).outcome(_since(started)))
-            return None
-        return transfer
 
     def _finished(self, transfer: Transfer, code: int, message: str) -> None:
         route, duration = transfer.route, int((monotonic() - transfer.started) * 1000)
@@ -180,8 +184,10 @@ class Sender:
             except Exception as error:
                 outcome = self._failure(error).outcome(duration)
             if outcome is None:
-                self._pool.add_paced(transfer)
+                self._pool.add(transfer, warm=False)
                 return
+        if route.secrets:
+            outcome.hide(route.secrets)
         route.answered = not code
         done, token = transfer.done, transfer.token
         if not code and len(self._idle) < IDLE_TRANSFERS and transfer.clear():
@@ -192,8 +198,6 @@ class Sender:
 
     def _judge(self, transfer: Transfer, code: int, message: str, duration: int) -> Outcome | None:
         """The outcome, or None if the transfer has been set to run once more."""
-        if transfer.expired:
-            return date_expiry(transfer, transfer.expired).outcome(duration)
         if code == E_ABORTED_BY_CALLBACK and transfer.sends > 1:
             transfer.try_new_connection()
             return None
@@ -204,13 +208,10 @@ class Sender:
             self._restore_roots()
         if failure.own_fault or transfer.sends or duration >= transfer.route.timeout:
             return failure.outcome(duration)
-        if failure.code == "certificate_expired":
-            transfer.read_certificate(failure)
-        elif failure.code in ("proxy", "timeout") and len(transfer.addresses) > 1:
+        if failure.code in ("proxy", "timeout") and len(transfer.addresses) > 1:
             transfer.try_next_address()
-        else:
-            return failure.outcome(duration)
-        return None
+            return None
+        return failure.outcome(duration)
 
     def _restore_roots(self) -> None:
         with suppress(OSError):

@@ -2,7 +2,8 @@
 
 import asyncio
 import selectors
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
 from pycurl import CSELECT_IN, CSELECT_OUT, POLL_IN, POLL_INOUT, POLL_OUT, POLL_REMOVE
@@ -26,6 +27,7 @@ class Sockets(Generic[Owner]):
         self._selector = selectors.DefaultSelector()
         self._registered: dict[int, int] = {}
         self._owners: dict[int, Owner] = {}
+        self._ready: deque[tuple[selectors.SelectorKey, int]] = deque()
         self._loop = asyncio.get_running_loop()
         self._loop.add_reader(self._selector.fileno(), on_ready)
 
@@ -48,14 +50,17 @@ class Sockets(Generic[Owner]):
 
         return watch
 
-    def ready(self) -> list[tuple[Owner, int, int]]:
-        found = []
-        for key, events in self._selector.select(0):
+    def ready(self) -> Iterator[tuple[Owner, int, int]]:
+        """The caller may stop early. Those that it left come first the next time, so that none starves."""
+        ready = self._ready
+        if not ready:
+            ready.extend(self._selector.select(0))
+        while ready:
+            key, events = ready.popleft()
             if (owner := self._owners.get(key.fd)) is None:
                 self.forget(key.fd)
             else:
-                found.append((owner, key.fd, _ACTIONS[events]))
-        return found
+                yield owner, key.fd, _ACTIONS[events]
 
     def forget(self, descriptor: int) -> None:
         if self._registered.pop(descriptor, None) is not None:

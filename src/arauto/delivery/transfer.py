@@ -15,6 +15,7 @@ from arauto.delivery.outcome import Failure, Outcome, blocked, exhausted
 from arauto.delivery.resolver import MAX_TTL, Answer
 from arauto.delivery.route import Route
 from arauto.delivery.tls import Roots, TlsMaterial
+from arauto.version import VERSION
 
 # Abandoning a body loses the connection, so one up to this size is read to its end.
 _DRAIN_BYTES = 65_536
@@ -23,6 +24,7 @@ _KEPT_BYTES = 16_384
 _EXHAUSTED = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 _OPTIONS: dict[int, int | str] = {
     pycurl.NOSIGNAL: 1,
+    pycurl.USERAGENT: f"Arauto/{VERSION}",
     pycurl.PROTOCOLS: pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS,
     # Under HTTP/2 the endpoints of one origin would share a connection, and each other's stalls.
     pycurl.HTTP_VERSION: pycurl.CURL_HTTP_VERSION_1_1,
@@ -67,11 +69,9 @@ class Transfer:
         self.failure: Failure | None = None
         # Under a proxy: the addresses that are left, starting with the one being tried.
         self.addresses: list[str] = []
-        # The failure to report once the expired certificate has been read.
-        self.expired: Failure | None = None
         # False once it holds an option or a buffer that the next request must not inherit.
         self.reusable = tls is None
-        self._answer: Answer | None = None
+        self._handed: tuple[str, Answer, object] | None = None
         self._origin = self._target = ""
         self._timeout = 0
         self.curl = curl = pycurl.Curl()
@@ -81,7 +81,6 @@ class Transfer:
         curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
         curl.setopt(pycurl.PREREQFUNCTION, self._on_send)
         curl.setopt(pycurl.OPENSOCKETFUNCTION, self._open_socket)
-        curl.setopt(pycurl.SOCKOPTFUNCTION, self._on_socket)
         # With a CA directory set, libcurl would not cache the roots.
         curl.unsetopt(pycurl.CAPATH)
         curl.setopt(pycurl.CAINFO, network.roots.path.encode())
@@ -119,14 +118,19 @@ class Transfer:
         if route.timeout != self._timeout:
             self._timeout = route.timeout
             setopt(pycurl.TIMEOUT_MS, route.timeout)
-        if route.origin is not self._origin or route.answer is not self._answer:
-            self._origin, self._answer = route.origin, route.answer
+        if route.origin is not self._origin:
+            self._origin = route.origin
             setopt(URL, route.origin)
-            if route.named and not self.network.proxy:
-                setopt(RESOLVE, [f"+{route.host}:{route.port}:{','.join(route.answer.addresses)}"])
         if self.network.proxy:
             self.addresses = route.answer.addresses
             self._aim_tunnel()
+
+    def hand_over_addresses(self, multi: object) -> None:
+        """libcurl copies them once, into the multi handle. Without them it would look the name up itself."""
+        route = self.route
+        if (handed := (route.origin, route.answer, multi)) != self._handed and not self.network.proxy:
+            self._handed = handed
+            self.curl.setopt(RESOLVE, [f"+{route.host}:{route.port}:{','.join(route.answer.addresses)}"])
 
     def clear(self) -> bool:
         """Make it ready for another request, and say whether it is fit for one."""
@@ -167,35 +171,21 @@ class Transfer:
         self.sends = 0
         self.curl.setopt(pycurl.FRESH_CONNECT, 1)
 
-    def read_certificate(self, expired: Failure) -> None:
-        """Shake hands again, and send nothing: libcurl shows no certificate that failed its check."""
-        self.expired = expired
-        self.try_new_connection()
-        for option in (pycurl.CONNECT_ONLY, pycurl.FORBID_REUSE, pycurl.OPT_CERTINFO):
-            self.curl.setopt(option, 1)
-        for option in (pycurl.SSL_VERIFYPEER, pycurl.SSL_VERIFYHOST, pycurl.SSL_SESSIONID_CACHE):
-            self.curl.setopt(option, 0)
-
-    def _open_socket(self, _purpose: int, peer: Any) -> socket.socket | int:
+    def _open_socket(self, _purpose: int, peer: Any) -> int:
         self.connecting = True
         address = peer.addr[0]
         if not self.network.proxy and (reason := self.network.policy.refusal(address)):
             self.failure = blocked(address, reason)
             return pycurl.SOCKET_BAD
         try:
-            opened = socket.socket(peer.family, peer.socktype, peer.protocol)
+            # Given a socket object, pycurl would duplicate it, and the copy would lose close-on-exec.
+            descriptor = socket.socket(peer.family, peer.socktype, peer.protocol).detach()
         except OSError as error:
             if error.errno in _EXHAUSTED:
                 self.failure = exhausted()
             return pycurl.SOCKET_BAD
-        # It stands only if pycurl then fails to duplicate the socket, which it does not report.
-        self.failure = exhausted()
-        return opened
-
-    def _on_socket(self, descriptor: int, _purpose: int) -> int:
-        self.failure = None
         self.network.opened(descriptor)
-        return pycurl.SOCKOPT_OK
+        return descriptor
 
     def _on_send(self, _address: str, _local_address: str, _port: int, _local_port: int) -> int:
         self.sends += 1
