@@ -108,7 +108,7 @@ def _embedded(page: Page, schema: Any, base: str) -> Any:
         return [_embedded(page, item, base) for item in schema]
     if not isinstance(schema, dict):
         return schema
-    result = {}
+    result: dict[str, Any] = {}
     for key, value in schema.items():
         if key == "$ref" and isinstance(value, str) and re.match(r"#(/|$)", value):
             result[key] = base + value[1:]

@@ -1,0 +1,52 @@
+"""`arauto verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from arauto.cli import contract_options as options
+
+app = typer.Typer()
+
+
+@app.command()
+def verify(
+    secrets: options.Secrets,
+    file: Annotated[
+        Path, typer.Argument(help="Headers, an empty line and the body; - for standard input.")
+    ] = Path("-"),
+    contract: options.ContractName = "standard",
+    headers: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--header", "-H", metavar="'NAME: VALUE'", help="A header. FILE is then the body alone."
+        ),
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="When the request arrived; by default now.")
+    ] = None,
+    key_ids: options.KeyIds = None,
+    url: options.RegisteredUrl = None,
+    client_key: options.ClientKey = None,
+    query_order: options.QueryOrder = None,
+    contracts_dir: options.ContractsDir = None,
+) -> None:
+    """Verify a captured request, and name the likely cause if it fails."""
+    from arauto.clock import Clock
+    from arauto.contracts import load_contracts
+    from arauto.receive import load_contract
+    from arauto.workbench import capture
+    from arauto.workbench.causes import examine
+    from arauto.workbench.credentials import Credentials
+    from arauto.workbench.terminal import verdict_lines
+
+    chosen = load_contract(contract, contracts_dir)
+    known = Credentials(secrets, key_ids or (), url, client_key, query_order)
+    content = options.read_file(file)
+    request = capture.Capture(capture.read_headers(headers), content) if headers else capture.read(content)
+    now = options.read_time(at) if at else Clock().now()
+    verdict = examine(chosen, request, known, now, load_contracts(contracts_dir).values())
+    typer.echo("\n".join(verdict_lines(verdict)))
+    if verdict.error:
+        raise typer.Exit(1)

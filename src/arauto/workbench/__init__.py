@@ -1,0 +1,1 @@
+"""Tools for whoever is writing a receiver: what `arauto listen`, `verify` and `check` do."""
