@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from arauto.api.app import build_app
 from arauto.api.front import Front
@@ -45,25 +46,30 @@ async def serving(
 ) -> AsyncIterator[Node]:
     """Leaving answers the requests that have arrived, then finishes the attempts in flight."""
     with listener:
-        async with run_node(settings, clock) as node:
-            config = uvicorn.Config(
-                Front(node, build_app(node)),
-                http="httptools",
-                ws="none",
-                interface="asgi3",
-                lifespan="off",
-                log_config=None,
-                access_log=False,
-                proxy_headers=False,
-                server_header=False,
-                backlog=_BACKLOG,
-                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-                timeout_graceful_shutdown=15,
-            )
-            server = _Server(config)
-            task = asyncio.create_task(server.serve([listener]))
-            try:
-                yield node
-            finally:
-                server.should_exit = True
-                await task
+        async with run_node(settings, clock) as node, serve_http(Front(node, build_app(node)), listener):
+            yield node
+
+
+@asynccontextmanager
+async def serve_http(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        http="httptools",
+        ws="none",
+        interface="asgi3",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        backlog=_BACKLOG,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=15,
+    )
+    server = _Server(config)
+    task = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await task

@@ -1,0 +1,1 @@
+"""`arauto demo`: a server, a receiver and sample events, all on loopback."""
