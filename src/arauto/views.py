@@ -238,3 +238,12 @@ class Key:
 @dataclass(frozen=True)
 class NewKey(Key):
     key: str
+
+
+@dataclass(frozen=True)
+class PortalLink:
+    """`url` carries `token`, so keep both as you would a password."""
+
+    url: str
+    token: str
+    expires_at: datetime

@@ -19,6 +19,7 @@ class Caller:
     tenant_id: str | None = None
     key_pk: int | None = None
     person: Person | None = None
+    by_link: bool = False
 
 
 class Right(NamedTuple):

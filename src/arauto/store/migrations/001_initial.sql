@@ -221,3 +221,18 @@ CREATE TABLE audit (
 );
 CREATE INDEX audit_by_environment ON audit (environment, pk);
 CREATE INDEX audit_by_tenant ON audit (environment, tenant_id, pk);
+
+-- With no tenant, a session of the console. `person` is sealed.
+CREATE TABLE portal_links (
+    hash bytea PRIMARY KEY,
+    environment text NOT NULL,
+    tenant bigint,
+    role text NOT NULL,
+    key_pk bigint,
+    key_proof bytea,
+    locale text,
+    person bytea,
+    expires_at bigint NOT NULL
+);
+CREATE INDEX portal_links_by_end ON portal_links (expires_at);
+CREATE INDEX portal_links_by_tenant ON portal_links (tenant);
