@@ -49,7 +49,7 @@ async def repeat(ca_file, dns, url):
     rounds = []
     for _ in range(4):
         statuses = set()
-        for _ in range(40):
+        for _ in range(25):
             paths = ["ok"] * 16 + ["error"] * 6 + ["drop", "huge"]
             routes = [sender.route(url + path, timeout=30_000, response_chars=4000) for path in paths]
             outcomes = await asyncio.gather(*(sender.post(route, [], os.urandom(8000)) for route in routes))

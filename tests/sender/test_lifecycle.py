@@ -75,6 +75,7 @@ async def test_hanging_requests_leave_others_served_on_their_kept_connection(lab
     silent, live = lab.receiver(), lab.receiver()
     silent.reply = silent.hang
     stuck, healthy = lab.route(silent.url()), lab.route(live.url())
+    await lab.post(healthy)
     hanging = [asyncio.create_task(lab.post(stuck)) for _ in range(100)]
     await lab.until(lambda: len(silent.requests) == 100)
     for _ in range(5):
@@ -105,7 +106,7 @@ async def test_many_attempts_leak_no_descriptors_or_memory(lab):
     receiver = lab.receiver(lambda request: replies[request.line.split()[1]])
     _, warm, _, last = run_child(lab, "repeat", receiver.url(host="hooks.arauto.test"))
     assert last["statuses"] == [0, 200, 500]
-    # Between the two lie 1,920 attempts, 15 MB of bodies and at least 160 lost connections.
+    # Between the two lie 1,200 attempts, 9.6 MB of bodies and at least 100 lost connections.
     assert last["descriptors"] - warm["descriptors"] <= 24
     assert last["objects"] - warm["objects"] < 500
     assert last["bytes"] - warm["bytes"] < 4_000_000

@@ -2,10 +2,12 @@ import ssl
 import tempfile
 import textwrap
 from datetime import UTC, datetime
+from ipaddress import ip_address
 
 import pytest
 import trustme
-from cryptography.hazmat.primitives import serialization
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 
 from arauto.delivery.sender import check_tls_material
 from arauto.errors import Invalid, SetupError
@@ -26,6 +28,19 @@ def year(number):
     return datetime(number, 1, 1, tzinfo=UTC)
 
 
+def self_signed(_authority):
+    key = serialization.load_pem_private_key(PRIVATE.private_key_pem.bytes(), None)
+    name = x509.Name.from_rfc4514_string("CN=receiver")
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, year(2020), year(2990))
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
+        .sign(key, hashes.SHA256())
+    )
+    return trustme.LeafCert(
+        PRIVATE.private_key_pem.bytes(), certificate.public_bytes(serialization.Encoding.PEM), []
+    )
+
+
 CERTIFICATES = {
     "expired": (
         lambda ca: ca.issue_cert("127.0.0.1", not_after=year(2020)),
@@ -39,11 +54,7 @@ CERTIFICATES = {
     ),
     "wrong name": (lambda ca: ca.issue_cert("other.arauto.test"), "certificate_name", "covers 127.0.0.1"),
     "unknown authority": (lambda _: PRIVATE.issue_cert("127.0.0.1"), "certificate_untrusted", "not trusted"),
-    "self-signed": (
-        lambda _: trustme.LeafCert(PRIVATE.private_key_pem.bytes(), PRIVATE.cert_pem.bytes(), []),
-        "certificate_untrusted",
-        "self-signed",
-    ),
+    "self-signed": (self_signed, "certificate_untrusted", "self-signed"),
 }
 
 

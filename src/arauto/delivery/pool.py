@@ -15,10 +15,15 @@ from arauto.delivery.transfer import Transfer
 
 # libcurl walks a multi handle's connections and names for each request, so origins are spread over several.
 _SHARDS = 16
+# Past this many transfers, a shard's cold ones go to a spare shard. Those that hang are cold, and each
+# would otherwise be passed by every healthy request to its origin.
+_CROWDED = 16
 # An idle TLS connection holds about 75 KB.
 IDLE_CONNECTIONS = 1024
 # Seconds after which an unused shard is closed. libcurl reuses no connection that was idle for 118 s.
 SHARD_IDLE = 120.0
+# Seconds for which a shard keeps the connections of its busiest moment.
+_PEAK_KEPT = 2.0
 # Seconds that each kind of work may take in one turn of the loop. A TLS handshake takes about a
 # millisecond, so a thousand at once would stall everything else.
 _SLICE = 0.003
@@ -28,14 +33,14 @@ _NOTICEABLE_WAIT = 0.02
 
 
 class _Shard:
-    __slots__ = ("due", "limit", "multi", "number", "timer", "transfers", "used")
+    __slots__ = ("due", "limit", "multi", "number", "peaked", "timer", "transfers", "used")
 
     def __init__(self, number: int) -> None:
         self.number = number
         self.multi = pycurl.CurlMulti()
         self.transfers: dict[pycurl.Curl, Transfer] = {}
         self.limit = 0
-        self.used = monotonic()
+        self.used = self.peaked = monotonic()
         self.due = inf
         self.timer: asyncio.TimerHandle | None = None
 
@@ -43,6 +48,7 @@ class _Shard:
 class Pool:
     def __init__(self, finished: Callable[[Transfer, int, str], None], *, proxied: bool) -> None:
         self._finished = finished
+        self._proxied = proxied
         self._loop = asyncio.get_running_loop()
         # libcurl looks up a proxy's name itself, on descriptors that `opened` never hears of.
         self._sockets: Sockets[_Shard] = Sockets(self._on_ready, park=not proxied)
@@ -71,25 +77,35 @@ class Pool:
         now = monotonic()
         end = now + _SLICE
         while queue and now < end:
-            touched = set()
+            touched, handed = set(), []
             for _ in range(min(batch, len(queue))):
                 transfer = queue.popleft()
-                number = hash(transfer.route.origin) % _SHARDS
-                if (shard := self._shards.get(number) or self._open_shard(number)) is None:
+                route = transfer.route
+                shard = self._shard(hash(route.origin) % _SHARDS)
+                if queue is self._cold and shard and len(shard.transfers) >= _CROWDED:
+                    shard = self._shard(_SHARDS)
+                if shard is None:
                     self._finished(transfer, pycurl.E_OUT_OF_MEMORY, "")
                     continue
                 if now - transfer.started > _NOTICEABLE_WAIT:
                     transfer.keep_deadline()
-                if transfer.route.named:
-                    transfer.hand_over_addresses(shard)
+                if route.named and not self._proxied and (shard, route.port) not in route.answer.handed:
+                    transfer.hand_over(route.answer.addresses)
+                    handed.append((route.answer, shard, route.port))
                 shard.multi.add_handle(transfer.curl)
                 shard.transfers[transfer.curl] = transfer
                 touched.add(shard)
             for shard in touched:
-                self._run(shard)
+                self._run(shard, now)
+            # Not sooner, because libcurl starts the transfers of a batch in an order of its own.
+            for answer, shard, port in handed:
+                answer.handed.add((shard, port))
             now = monotonic()
 
-    def _open_shard(self, number: int) -> _Shard | None:
+    def _shard(self, number: int) -> _Shard | None:
+        """None if there are no descriptors for it."""
+        if number in self._shards:
+            return self._shards[number]
         try:
             shard = self._shards[number] = _Shard(number)
         except pycurl.error:
@@ -99,11 +115,11 @@ class Pool:
         self._sockets.forget_parked()
         return shard
 
-    def _run(self, shard: _Shard) -> None:
+    def _run(self, shard: _Shard, now: float) -> None:
         # The limit counts busy connections too: were it fixed, hanging ones would push out the rest.
         limit = len(shard.transfers) + max(1, self._idle // len(self._shards))
-        if limit != shard.limit:
-            shard.limit = limit
+        if limit > shard.limit or now - shard.peaked > _PEAK_KEPT:
+            shard.limit, shard.peaked = limit, now
             shard.multi.setopt(M_MAXCONNECTS, limit)
         self._collect(shard, shard.multi.socket_action(SOCKET_TIMEOUT, 0)[1])
 
@@ -142,7 +158,7 @@ class Pool:
         if not shard.transfers and monotonic() - shard.used >= SHARD_IDLE:
             self._close_shard(shard)
         else:
-            self._run(shard)
+            self._run(shard, monotonic())
 
     def _close_shard(self, shard: _Shard) -> None:
         if shard.timer is not None:

@@ -7,7 +7,7 @@ and under a proxy it would not look the name up at all.
 import asyncio
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import monotonic
 
 from pycares import AddrInfoResult, AresError, Channel
@@ -31,6 +31,8 @@ class Answer:
     # As they are written in a URL, so IPv6 is in brackets.
     addresses: list[str]
     expires: float
+    # The (shard, port) pairs for which libcurl has been given these addresses.
+    handed: set[tuple[object, int]] = field(default_factory=set)
 
 
 class Resolver:

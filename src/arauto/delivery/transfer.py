@@ -12,7 +12,7 @@ from pycurl import HTTPHEADER, POSTFIELDS, PREREQFUNC_ABORT, PREREQFUNC_OK, REQU
 
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.outcome import Failure, Outcome, blocked, exhausted
-from arauto.delivery.resolver import MAX_TTL, Answer
+from arauto.delivery.resolver import MAX_TTL
 from arauto.delivery.route import Route
 from arauto.delivery.tls import Roots, TlsMaterial
 from arauto.version import VERSION
@@ -71,7 +71,6 @@ class Transfer:
         self.addresses: list[str] = []
         # False once it holds an option or a buffer that the next request must not inherit.
         self.reusable = tls is None
-        self._handed: tuple[str, Answer, object] | None = None
         self._origin = self._target = ""
         self._timeout = 0
         self.curl = curl = pycurl.Curl()
@@ -125,12 +124,9 @@ class Transfer:
             self.addresses = route.answer.addresses
             self._aim_tunnel()
 
-    def hand_over_addresses(self, multi: object) -> None:
-        """libcurl copies them once, into the multi handle. Without them it would look the name up itself."""
-        route = self.route
-        if (handed := (route.origin, route.answer, multi)) != self._handed and not self.network.proxy:
-            self._handed = handed
-            self.curl.setopt(RESOLVE, [f"+{route.host}:{route.port}:{','.join(route.answer.addresses)}"])
+    def hand_over(self, addresses: list[str]) -> None:
+        """The multi handle takes them when the transfer starts, and then need not look the name up."""
+        self.curl.setopt(RESOLVE, [f"+{self.route.host}:{self.route.port}:{','.join(addresses)}"])
 
     def clear(self) -> bool:
         """Make it ready for another request, and say whether it is fit for one."""
