@@ -35,8 +35,11 @@ CREATE TABLE tenants (
     erased boolean NOT NULL,
     version bigint NOT NULL,
     created_at bigint NOT NULL,
-    updated_at bigint NOT NULL
+    updated_at bigint NOT NULL,
+    -- A second name, which unlike the id can be changed.
+    alias text
 );
+CREATE UNIQUE INDEX tenants_by_alias ON tenants (environment, alias) WHERE alias IS NOT NULL AND NOT erased;
 CREATE UNIQUE INDEX tenants_by_id ON tenants (environment, id) WHERE NOT erased;
 CREATE INDEX tenants_by_version ON tenants (version);
 
@@ -52,7 +55,8 @@ CREATE TABLE endpoints (
     options text NOT NULL,
     credentials bytea NOT NULL,
     created_at bigint NOT NULL,
-    updated_at bigint NOT NULL
+    updated_at bigint NOT NULL,
+    alias text
 );
 CREATE INDEX endpoints_by_tenant ON endpoints (tenant);
 CREATE INDEX endpoints_by_id ON endpoints (id);
@@ -236,3 +240,7 @@ CREATE TABLE portal_links (
 );
 CREATE INDEX portal_links_by_end ON portal_links (expires_at);
 CREATE INDEX portal_links_by_tenant ON portal_links (tenant);
+
+-- The first answer to a request with an idempotency key. `sealed` is NULL while the work is being done.
+CREATE TABLE answers (id text PRIMARY KEY, claimed_at bigint NOT NULL, sealed bytea);
+CREATE INDEX answers_by_age ON answers (claimed_at);
