@@ -56,6 +56,16 @@ class Invalid(Refusal):
     status, code = 422, "invalid"
 
 
+class BadRows(Invalid):
+    """An import that changed nothing. The `field` of each of `rows` is like `endpoints.3.url`."""
+
+    def __init__(self, rows: list[Refusal]) -> None:
+        super().__init__(
+            "Nothing was imported. {at}: {cause}", field=rows[0].field, at=rows[0].field, cause=rows[0]
+        )
+        self.rows = rows
+
+
 class Busy(Refusal):
     """Worth trying again after `retry_after` seconds."""
 

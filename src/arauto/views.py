@@ -8,6 +8,7 @@ T = TypeVar("T")
 
 Role = Literal["admin", "publish", "read", "tenant"]
 DeliveryState = Literal["pending", "held", "delivered", "failed", "cancelled", "skipped"]
+Outcome = Literal["created", "changed", "unchanged"]
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,33 @@ class Secret:
     key_id: str | None
     starts_at: datetime | None
     previous_secret_ends_at: datetime | None
+
+
+@dataclass(frozen=True)
+class ImportedTenant:
+    id: str
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class ImportedEndpoint:
+    """`secret` is there only if this import made it."""
+
+    tenant: str
+    id: str
+    url: str
+    outcome: Outcome
+    secret: str | None
+    key_id: str | None
+
+
+@dataclass(frozen=True)
+class Import:
+    """Each row's outcome, in the order of the rows."""
+
+    dry_run: bool
+    tenants: list[ImportedTenant]
+    endpoints: list[ImportedEndpoint]
 
 
 @dataclass(frozen=True)

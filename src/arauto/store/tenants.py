@@ -30,6 +30,14 @@ async def find(tx: Tx, environment: str, id: str) -> Tenant | None:
     return None if pk is None else (await load(tx, [pk])).get(pk)
 
 
+async def pks_of(tx: Tx, environment: str, ids: list[str]) -> list[int]:
+    return await tx.column(
+        "SELECT pk FROM tenants WHERE environment = $1 AND id = ANY($2::text[]) AND NOT erased",
+        environment,
+        ids,
+    )
+
+
 async def page(tx: Tx, environment: str, after: str, limit: int, search: str = "") -> list[Tenant]:
     """Tenants in order of id, without their endpoints."""
     rows = await tx.all(
