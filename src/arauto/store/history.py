@@ -42,6 +42,8 @@ class Search(Struct, frozen=True):
     state: DeliveryState | None = None
     since: int | None = None
     until: int | None = None
+    # The lowest number to look at, among pending or held deliveries.
+    lowest: int | None = None
 
 
 async def deliveries(tx: Tx, numbers: list[int]) -> list[Delivery]:
@@ -101,6 +103,7 @@ async def page(
         ("x.type =", search.type),
         ("x.created_at >=", search.since),
         ("x.created_at <=", search.until),
+        ("q.delivery >=", search.lowest),
     ):
         if value is not None:
             inner.append(f"{test} {given(value)}")
