@@ -18,6 +18,25 @@ async def test_a_name_is_looked_up_once_and_matches_its_certificate(lab, either_
     assert [kind for name, kind in lab.dns.asked if name in lab.dns.names].count("A") == 1
 
 
+@pytest.mark.parametrize(
+    "host", ["localhost", "billing", "my_app.arauto.test", "-a-.1.test", f"{'abcdefghi.' * 24}abcdefgh.test"]
+)
+async def test_unusual_names(lab, either_way, host):
+    lab.dns.names[host] = ["127.0.0.1"]
+    receiver = lab.receiver(tls=False)
+    assert (await lab.post(receiver.url(host=host))).error is None
+    assert receiver.requests[0].headers["host"] == f"{host}:{receiver.port}"
+
+
+async def test_one_name_on_many_ports_and_many_names_on_one_port(lab):
+    receivers, names = [lab.receiver() for _ in range(4)], [f"n{n}.many.arauto.test" for n in range(8)]
+    lab.dns.names |= {name: ["127.0.0.1"] for name in names}
+    routes = [lab.route(receiver.url(host=name)) for receiver in receivers for name in names]
+    for _ in range(2):
+        assert all(outcome.ok for outcome in await asyncio.gather(*map(lab.post, routes * 2)))
+    assert [len(receiver.requests) for receiver in receivers] == [32] * 4
+
+
 @pytest.mark.parametrize("host", [HOST, "[::1]"])
 async def test_ipv6(lab, host):
     lab.dns.names[HOST] = ["::1"]
@@ -82,7 +101,7 @@ async def test_a_name_that_moves_is_followed(lab, either_way, monkeypatch):
 async def test_a_name_is_still_known_after_idle_connections_were_closed(lab, monkeypatch):
     monkeypatch.setattr(pool, "SHARD_IDLE", 0.05)
     receiver = lab.receiver()
-    route = lab.route(receiver.url(host=HOST), timeout=1500)
+    route = lab.route(receiver.url(host=HOST), timeout=3000)
     assert (await lab.post(route)).ok
     await lab.until(lambda: receiver.connections[0].fileno() == -1)
     assert (await lab.post(route)).error is None

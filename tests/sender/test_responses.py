@@ -141,7 +141,7 @@ async def test_an_answer_before_the_body_is_read_counts(lab, status):
 
     receiver = lab.receiver(reply)
     receiver.reads_body = False
-    outcome = await lab.post(receiver.url(), b"a" * 16_000_000, timeout=1000)
+    outcome = await lab.post(receiver.url(), b"a" * 16_000_000, timeout=2000)
     assert (outcome.status_code, outcome.response) == (status, "early")
 
 

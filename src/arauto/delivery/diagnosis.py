@@ -62,8 +62,8 @@ def explain(transfer: Transfer, code: int, message: str) -> Failure:
         if transfer.curl.getinfo(pycurl.OS_ERRNO) == errno.ECONNREFUSED:
             return Failure("refused", f"The connection was refused: nothing listens on port {route.port}.")
         return Failure("connection", f"The host {route.host} could not be reached.")
-    if code == pycurl.E_COULDNT_RESOLVE_HOST:
-        return Failure("dns", f"The name {route.host} could not be looked up.", route.host)
+    if code in (pycurl.E_COULDNT_RESOLVE_HOST, pycurl.E_ABORTED_BY_CALLBACK):
+        return Failure("dns", f"The sender lost the addresses of {route.host}.", route.host, own_fault=True)
     if failure := _explain_tls(transfer, code, message):
         return failure
     if code == _TOO_LARGE or "too large" in message.lower():

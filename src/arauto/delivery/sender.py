@@ -71,8 +71,8 @@ class Sender:
             headers = {name: value for name, value in headers.items() if name.lower() != "authorization"}
             if basic_auth and not oauth:
                 headers["Authorization"] = basic(*basic_auth)
-        # In a value such as "Bearer abc", the last word is the secret.
-        route.secrets = [value.strip().rpartition(" ")[2] for value in headers.values()]
+        # Word by word, because of "Bearer abc" a receiver may quote only "abc".
+        route.secrets = " ".join(headers.values()).split()
         route.secrets += basic_auth or ()
         try:
             route.header_lines += header_lines(f"{name}: {value}" for name, value in headers.items())

@@ -89,6 +89,9 @@ class Transfer:
             curl.setopt(pycurl.HTTPPROXYTUNNEL, 1)
             curl.unsetopt(pycurl.PROXY_CAPATH)
             curl.setopt(pycurl.PROXY_CAINFO, network.roots.path.encode())
+        else:
+            # libcurl looks no name up itself. It announces literal addresses too, and those may pass.
+            curl.setopt(pycurl.RESOLVER_START_FUNCTION, lambda *_: int(self.route.named))
         if tls is not None:
             self._set_tls(tls)
 
