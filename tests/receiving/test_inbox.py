@@ -1,6 +1,8 @@
 import asyncio
 import json
 import logging
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -30,10 +32,16 @@ def clock():
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def open_inbox(request, tmp_path, clock):
-    location = tmp_path / "new" / "inbox.db"
-    if request.param == "postgres":
-        location = request.getfixturevalue("postgres_url")
+def location(request, tmp_path):
+    return (
+        request.getfixturevalue("postgres_url")
+        if request.param == "postgres"
+        else tmp_path / "new" / "inbox.db"
+    )
+
+
+@pytest.fixture
+def open_inbox(request, location, clock):
     with ExitStack() as stack:
 
         def open(contract="codewo", name="", **options):
@@ -280,3 +288,20 @@ def test_a_worker_outlasts_a_database_that_fails(cluster, postgres_url):
 def test_a_database_that_would_lose_events_or_is_unknown_is_refused(location):
     with pytest.raises(SetupError, match="SQLite file"):
         Inbox(location, "codewo")
+
+
+def test_a_forked_child_uses_an_inbox_that_its_parent_had_opened(location):
+    script = """
+import os, sys
+from arauto.receive import Event, Inbox
+inbox = Inbox(sys.argv[1], "codewo", name="forked")
+assert inbox.store(Event("parent", None, {}, {}, b"{}"))
+if not os.fork():
+    os._exit(0 if inbox.store(Event("child", None, {}, {}, b"{}")) else 1)
+assert os.wait()[1] == 0
+print(inbox.backlog().waiting)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script, location], capture_output=True, text=True, timeout=120
+    )
+    assert done.stdout == "2\n", done.stderr

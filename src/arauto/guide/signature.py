@@ -123,6 +123,16 @@ def secret(page: Page) -> Iterator[str]:
             page.say("secret.readable" if rules.readable else "secret.shown_once"),
             page.say("secret.care"),
             rotation,
+            *(_during_overlap(page, scheme) for scheme in page.wire.schemes.values() if rules.overlap),
             page.when(rules.activate_later, "secret.later"),
         ]
     )
+
+
+def _during_overlap(page: Page, scheme: Scheme) -> str:
+    spec = scheme.spec
+    entries = [
+        (spec.each or "").replace("{signature}", f"<{page.say(f'secret.{age}')}>") for age in ("new", "old")
+    ]
+    value = spec.value.replace("{signatures}", spec.separator.join(entries))
+    return page.when(not scheme.by_client_key, "secret.meanwhile", form=code(f"{spec.header}: {value}"))

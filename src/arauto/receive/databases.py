@@ -7,6 +7,7 @@ import asyncio
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +21,8 @@ Rows = Sequence[Sequence[Any]]
 _T = TypeVar("_T")
 
 _PATIENCE_S = 30
+# SQLite's own wait slows to ten tries a second, at which a busy worker's process starves a request's.
+_BUSY_WAIT_S = 0.008
 # Any number would do, as long as every inbox uses the same one: "inbox" in ASCII.
 _LOCK = f"SELECT pg_advisory_xact_lock({0x696E626F78})"
 
@@ -35,9 +38,17 @@ class Sqlite:
 
     def run(self, sql: str, *values: object, alone: bool = False) -> Rows:
         """SQLite has one writer at a time, so every write runs alone."""
-        with self._lock:
-            connection = self._connections.get(os.getpid()) or self._connect()
-            return connection.execute(sql, {str(n): value for n, value in enumerate(values, 1)}).fetchall()
+        named = {str(n): value for n, value in enumerate(values, 1)}
+        deadline = time.monotonic() + _PATIENCE_S
+        while True:
+            try:
+                with self._lock:
+                    return (
+                        (self._connections.get(os.getpid()) or self._connect()).execute(sql, named).fetchall()
+                    )
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
 
     def close(self) -> None:
         with self._lock:
@@ -46,7 +57,7 @@ class Sqlite:
 
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path, _PATIENCE_S, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self._path, _BUSY_WAIT_S, isolation_level=None, check_same_thread=False)
         try:
             # With a rollback journal, a commit survives a power cut only once the folder is synced too.
             connection.executescript(f"PRAGMA synchronous = EXTRA; {self._schema}")
