@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from arauto.clock import SECOND
+from arauto.clock import DAY, SECOND
 from arauto.contracts import parse_duration
 from arauto.errors import SetupError
 
@@ -61,6 +61,10 @@ class Settings(BaseSettings):
     max_endpoints: int = Field(100, ge=1)
     request_timeout: Span = 30 * SECOND
     publish_rate_limit: int | None = Field(None, ge=1)
+
+    audit_keep: Span = 365 * DAY
+    # Half of what a receiver's float holds exactly, which leaves the other half to count through.
+    delivery_numbers_above: int | None = Field(None, ge=0, le=2**52)
 
     smtp_url: SecretStr | None = None
     smtp_from: str | None = None

@@ -275,3 +275,77 @@ class PortalLink:
     url: str
     token: str
     expires_at: datetime
+
+
+@dataclass(frozen=True)
+class EventType:
+    """Texts are by locale. The times are null for a type that a contract's file defines."""
+
+    name: str
+    group: dict[str, str]
+    label: dict[str, str]
+    description: dict[str, str]
+    schema: dict[str, Any] | None
+    example: Any
+    archived: bool
+    metadata: dict[str, Any]
+    created_at: datetime | None
+    updated_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Contract:
+    """`attributes` are those that a tenant needs, each with its type. `default` is for tenants that name none."""
+
+    name: str
+    title: str
+    default: bool
+    attributes: dict[str, str]
+    closed_catalog: bool
+    event_types: list[str]
+    managed_by: Literal["tenant", "operator"]
+    secret_readable: bool
+    holds_while_paused: bool
+    max_attempts: int
+    timeout_ms: int
+    history_ms: int
+
+
+NoticeKind = Literal["endpoint.paused", "delivery.exhausted", "deliveries.expiring"]
+
+
+@dataclass(frozen=True)
+class Notice:
+    """`recipient` is whoever created the endpoint. `details` has its `name` and `url`, and what the kind adds."""
+
+    id: str
+    kind: NoticeKind
+    tenant_id: str
+    endpoint_id: str
+    recipient: Person | None
+    details: dict[str, Any]
+    created_at: datetime
+    read_at: datetime | None
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    """`actor` is an API key's id, a portal user, or `arauto`. `subject` is the id of what was changed."""
+
+    id: str
+    at: datetime
+    tenant_id: str | None
+    actor: str
+    action: str
+    subject: str
+    details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Match:
+    """Something that an id names, with its newest deliveries. `message` is an event resent under a new id."""
+
+    kind: Literal["tenant", "endpoint", "event", "message", "delivery", "attempt"]
+    id: str
+    tenant_id: str
+    deliveries: list[Delivery]

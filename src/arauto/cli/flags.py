@@ -32,6 +32,8 @@ HELP = {
     "max_endpoints": "Endpoints of one tenant.",
     "request_timeout": "How long a request to the API may take to arrive.",
     "publish_rate_limit": "Events a second for each API key and process.",
+    "audit_keep": "How long the audit log keeps an entry.",
+    "delivery_numbers_above": "Makes every new delivery's number greater than this.",
     "smtp_url": "Sends notices by e-mail: smtp:// or smtps://user:pass@host.",
     "smtp_from": "The sender of those e-mails.",
     "brand_name": "The product's name in the portal and in e-mails.",

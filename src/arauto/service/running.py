@@ -30,6 +30,8 @@ async def run_node(settings: Settings, clock: Clock | None = None) -> AsyncItera
                 f"Tenants use contracts that have no file here: {', '.join(sorted(missing))}. "
                 "Set ARAUTO_CONTRACTS_DIR to the folder that holds them."
             )
+        if above := settings.delivery_numbers_above:
+            await database.write(lambda tx: tx.skip_numbers(above))
         node = Node(settings, contracts, database, clock or Clock())
         stack.push_async_callback(node.sender.close)
         await node.worker.start()

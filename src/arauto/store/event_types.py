@@ -29,16 +29,33 @@ class StoredType(Struct, frozen=True):
     updated_at: int
 
 
-async def every(tx: Tx) -> list[StoredType]:
-    rows = await tx.all(
-        "SELECT environment, name, definition, created_at, updated_at FROM event_types ORDER BY name"
-    )
+async def _select(tx: Tx, clause: str, *parameters: object) -> list[StoredType]:
+    sql = f"SELECT environment, name, definition, created_at, updated_at FROM event_types {clause}"
+    rows = await tx.all(sql, *parameters)
     return [
         StoredType(
             environment, name, msgspec.json.decode(definition, type=Definition), created_at, updated_at
         )
         for environment, name, definition, created_at, updated_at in rows
     ]
+
+
+async def every(tx: Tx) -> list[StoredType]:
+    return await _select(tx, "ORDER BY name")
+
+
+async def get(tx: Tx, environment: str, name: str) -> StoredType | None:
+    return next(iter(await _select(tx, "WHERE environment = $1 AND name = $2", environment, name)), None)
+
+
+async def count(tx: Tx, environment: str) -> int:
+    total: int = await tx.value("SELECT count(*) FROM event_types WHERE environment = $1", environment)
+    return total
+
+
+async def lock(tx: Tx) -> None:
+    """Keeps other changes of the catalogs out until the commit."""
+    await tx.run("SELECT 1 FROM counters WHERE name = 'catalog' FOR UPDATE")
 
 
 async def save(tx: Tx, environment: str, name: str, definition: Definition, now: int) -> None:

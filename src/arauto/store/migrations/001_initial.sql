@@ -42,6 +42,7 @@ CREATE TABLE tenants (
 CREATE UNIQUE INDEX tenants_by_alias ON tenants (environment, alias) WHERE alias IS NOT NULL AND NOT erased;
 CREATE UNIQUE INDEX tenants_by_id ON tenants (environment, id) WHERE NOT erased;
 CREATE INDEX tenants_by_version ON tenants (version);
+CREATE INDEX tenants_by_folded_id ON tenants (lower(id));
 
 CREATE TABLE endpoints (
     pk bigserial PRIMARY KEY,
@@ -60,6 +61,7 @@ CREATE TABLE endpoints (
 );
 CREATE INDEX endpoints_by_tenant ON endpoints (tenant);
 CREATE INDEX endpoints_by_id ON endpoints (id);
+CREATE INDEX endpoints_by_folded_id ON endpoints (lower(id));
 CREATE INDEX endpoints_to_sweep ON endpoints (pk) WHERE sweep IS NOT NULL;
 
 CREATE TABLE event_types (
@@ -209,9 +211,47 @@ CREATE TABLE notices (
     read_at bigint
 );
 CREATE INDEX notices_by_tenant ON notices (tenant, pk);
+CREATE INDEX notices_unread ON notices (tenant, pk) WHERE read_at IS NULL;
 CREATE INDEX notices_by_endpoint ON notices (endpoint, kind, created_at);
 CREATE INDEX notices_to_announce ON notices (announce_at) WHERE announce_at IS NOT NULL;
 CREATE INDEX notices_to_mail ON notices (mail_at) WHERE mail_at IS NOT NULL;
+
+-- The next e-mail about an endpoint: `waiting` notices of one kind, with the details of the latest.
+CREATE TABLE mailings (
+    endpoint bigint NOT NULL,
+    kind text NOT NULL,
+    waiting bigint NOT NULL,
+    details text NOT NULL,
+    recipient text NOT NULL,
+    noticed_at bigint NOT NULL,
+    due_at bigint NOT NULL,
+    failures bigint NOT NULL,
+    PRIMARY KEY (endpoint, kind)
+);
+CREATE INDEX mailings_due ON mailings (due_at);
+
+-- Until `watch_until`, an attempt that was in flight may still record a response that echoes the data.
+CREATE TABLE erased_events (event bigint PRIMARY KEY, watch_until bigint NOT NULL);
+
+-- A deleted tenant whose rows are not all gone. Its audit entries are those up to `audit_through`.
+CREATE TABLE erased_tenants (
+    tenant bigint PRIMARY KEY,
+    environment text NOT NULL,
+    tenant_id text NOT NULL,
+    audit_through bigint NOT NULL,
+    erased_at bigint NOT NULL,
+    due_at bigint NOT NULL
+);
+CREATE INDEX erased_tenants_by_id ON erased_tenants (environment, tenant_id);
+CREATE INDEX erased_tenants_due ON erased_tenants (due_at);
+
+-- How far each of retention's walks has come.
+CREATE TABLE bookmarks (
+    walk bigint PRIMARY KEY,
+    tenant bigint NOT NULL,
+    event bigint NOT NULL,
+    due_at bigint NOT NULL
+);
 
 CREATE TABLE audit (
     pk bigserial PRIMARY KEY,
