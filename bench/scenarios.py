@@ -60,8 +60,7 @@ def failing(trial: Trial) -> Figures:
     """30% of attempts get a 500"""
     figures = _one_each(trial, trial.answering("failing"))
     # Waiting for every retry would take minutes, so the run ends when each event has had an attempt.
-    del figures["events_per_s"], figures["deliveries_per_s"]
-    return figures
+    return {name: value for name, value in figures.items() if "attempts" in name or "peak" in name}
 
 
 def stored(trial: Trial) -> Figures:

@@ -1,11 +1,13 @@
 """The speed targets, and how a result compares with them."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bench.trial import Figures
 
 MET, MISSED, NOT_MEASURED = "met", "MISSED", "not measured"
+_SIGNS = {">=": operator.ge, "<=": operator.le, "<": operator.lt}
 # No peer takes batches.
 _PEER_SCENARIO = {"batch": "single"}
 
@@ -41,6 +43,10 @@ class Target:
     @property
     def is_floor(self) -> bool:
         return self.figure.endswith("_per_s")
+
+    @property
+    def sign(self) -> str:
+        return ">=" if self.is_floor else "<=" if self.against else "<"
 
 
 @dataclass(frozen=True)
@@ -95,12 +101,9 @@ def judge(results: Sequence[Result], baseline: float) -> Iterator[Verdict]:
             if value is None:
                 outcome = MISSED if result.error else NOT_MEASURED
             else:
-                outcome = (
-                    MET if (value >= target.bound if target.is_floor else value <= target.bound) else MISSED
-                )
+                outcome = MET if _SIGNS[target.sign](value, target.bound) else MISSED
             measure = f"{target.figure} / {name}" if name else target.figure
-            bound = f"{'>=' if target.is_floor else '<='} {target.bound}"
-            yield Verdict(result.subject, measure, value, bound, outcome)
+            yield Verdict(result.subject, measure, value, f"{target.sign} {target.bound}", outcome)
 
 
 def _targets_of(result: Result) -> list[Target]:

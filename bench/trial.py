@@ -26,6 +26,7 @@ Figures = dict[str, float | list[float]]
 BATCH = 100
 WARM_UP_S = 1
 WARM_UP_DELIVERIES = 2000
+WARM_UP_ROUNDS, STILL_WARMING = 3, 1.5
 # The warm-up understates a server's rate.
 HEADROOM = 1.25
 QUIET_STEP_S, QUIET_CORES, QUIET_MAX_STEPS = 0.2, 0.15, 15
@@ -102,7 +103,10 @@ class Trial:
         rate = self.deliver(
             requests, max(len(requests), WARM_UP_DELIVERIES // (events_each * fanout)), events_each, fanout
         )
-        rate = self.deliver(requests, math.ceil(rate * WARM_UP_S), events_each, fanout)
+        for _ in range(WARM_UP_ROUNDS):
+            earlier, rate = rate, self.deliver(requests, math.ceil(rate * WARM_UP_S), events_each, fanout)
+            if rate < earlier * STILL_WARMING:
+                break
         self.await_quiet()
         receiver.forget()
 
