@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from arauto import api
 from arauto.api import problems, routes
 from arauto.api.document import document
 from arauto.errors import Refusal
@@ -33,6 +34,10 @@ def build_app(node: Node) -> FastAPI:
     app.state.node = node
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
         app.include_router(import_module(module.name).routes)
+    # A package with an `Adapter` speaks another product's API, and takes its requests ahead of the router.
+    for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
+        if module.ispkg and (adapter := getattr(import_module(module.name), "Adapter", None)):
+            app.add_middleware(adapter, node=node)
     app.openapi = cache(lambda: document(app))  # type: ignore[method-assign]
     return app
 

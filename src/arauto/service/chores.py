@@ -7,7 +7,7 @@ from contextlib import suppress
 from time import monotonic
 
 from arauto.errors import Unavailable
-from arauto.service import erasure, pausing, recovering
+from arauto.service import answers, erasure, pausing, recovering
 from arauto.service.node import Node
 
 log = logging.getLogger("arauto")
@@ -19,6 +19,7 @@ Chore = Callable[[Node], Awaitable[bool]]
 CHORES: dict[Chore, float] = {
     pausing.finish_sweeps: 2,
     recovering.advance: 2,
+    answers.expire: 60,
     erasure.blank_late_responses: 2,
     erasure.purge_tenants: 5,
 }

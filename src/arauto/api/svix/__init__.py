@@ -1,0 +1,24 @@
+"""Svix's open-source API, as an adapter over Arauto's operations."""
+
+from functools import cached_property
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from arauto.service.node import Node
+
+PREFIX = "/api/v1"
+
+
+class Adapter:
+    def __init__(self, app: ASGIApp, node: Node) -> None:
+        self._others = app
+        self._node = node
+
+    @cached_property
+    def _gate(self) -> ASGIApp:
+        from arauto.api.svix.gate import Gate
+
+        return Gate(self._node)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await (self._gate if scope["path"].startswith(f"{PREFIX}/") else self._others)(scope, receive, send)

@@ -1,0 +1,118 @@
+"""What every request passes: authentication, and the idempotency key of a POST."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+
+import msgspec
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from arauto.api.svix import PREFIX, refusals
+from arauto.api.svix.app import build_app
+from arauto.api.svix.sending import send_message
+from arauto.errors import Refusal, Unauthorized
+from arauto.service import answers, keys, portal_links
+from arauto.service.access import Caller
+from arauto.service.answers import Answer
+from arauto.service.drafts import decode
+from arauto.service.node import Node
+from arauto.service.tenant_aliases import Finder
+
+_MESSAGES = re.compile(rf"{PREFIX}/app/([^/]+)/msg/?")
+_OPEN = {f"{PREFIX}/health", f"{PREFIX}/health/ping", f"{PREFIX}/openapi.json"}
+_JSON = (b"content-type", b"application/json")
+_any_json = msgspec.json.Decoder()
+
+
+class Gate:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._finder = Finder(node)
+
+    @cached_property
+    def _routes(self) -> ASGIApp:
+        return build_app(self._node, self._finder)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers: dict[bytes, bytes] = dict(scope["headers"])
+        try:
+            if scope["method"] == "POST" and (path := _MESSAGES.fullmatch(scope["path"])):
+                answer = await self._publish(path[1], scope, headers, receive)
+                length = (b"content-length", b"%d" % len(answer))
+                await send({"type": "http.response.start", "status": 202, "headers": [_JSON, length]})
+                await send({"type": "http.response.body", "body": answer})
+            else:
+                await self._serve(scope, headers, receive, send)
+        except Refusal as refusal:
+            await refusals.response_of(refusal)(scope, receive, send)
+
+    async def _authenticate(self, token: str) -> Caller:
+        source = portal_links if token.startswith(portal_links.PREFIX) else keys
+        caller: Caller = await source.authenticate(self._node, token)
+        return caller
+
+    async def _publish(
+        self, app: str, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive
+    ) -> bytes:
+        node, token = self._node, _token(headers)
+        if token.startswith(portal_links.PREFIX):
+            caller = await self._authenticate(token)
+        else:
+            caller = node.publishers.get(token) or await keys.authenticate_publisher(node, token)
+        body, key = await _body(receive), headers.get(b"idempotency-key")
+        try:
+            return await send_message(node, self._finder, caller, app, body, key, scope["query_string"])
+        except Refusal as refusal:
+            # A refusal never reaches the commit that checks a cached key, and must tell a revoked one nothing.
+            if refusal.status < 429:
+                await self._authenticate(token)
+            raise
+
+    async def _serve(
+        self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive, send: Send
+    ) -> None:
+        # Older SDKs end every path with a slash.
+        scope = {**scope, "path": scope["path"].removesuffix("/")}
+        if scope["path"] in _OPEN:
+            return await self._routes(scope, receive, send)
+        token = scope["token"] = _token(headers)
+        scope["caller"] = await self._authenticate(token)
+        body = b""
+        if scope["method"] in ("POST", "PUT", "PATCH"):
+            body = (await _body(receive)).strip() or b"{}"
+            decode(_any_json, body)
+            scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] != _JSON[0]), _JSON]
+
+        async def replay() -> Message:
+            return {"type": "http.request", "body": body}
+
+        if not (scope["method"] == "POST" and (key := headers.get(b"idempotency-key"))):
+            return await self._routes(scope, replay, send)
+
+        async def work() -> Answer:
+            sent: list[Message] = []
+
+            async def keep(message: Message) -> None:
+                sent.append(message)
+
+            await self._routes(scope, replay, keep)
+            return Answer(sent[0]["status"], b"".join(message["body"] for message in sent[1:]))
+
+        request = (token.encode(), scope["path"].encode(), scope["query_string"], key)
+        status, answer = await answers.once(self._node, request, body, work)
+        kind = "application/json" if answer else None
+        return await Response(answer, status, {"Cache-Control": "no-store"}, kind)(scope, receive, send)
+
+
+async def _body(receive: Receive) -> bytes:
+    """`Front` has read all of it, within its limits."""
+    body: bytes = (await receive())["body"]
+    return body
+
+
+def _token(headers: Mapping[bytes, bytes]) -> str:
+    scheme, _, token = headers.get(b"authorization", b"").decode(errors="replace").partition(" ")
+    if scheme.lower() != "bearer" or not (token := token.strip()):
+        raise Unauthorized("Send an API key in the header Authorization: Bearer <key>.")
+    return token

@@ -1,0 +1,95 @@
+"""Creating a message. This is the hot path, so it does not go through FastAPI.
+
+An event has one idempotency key. It is the `eventId` if there is one, and the request's key then goes in the
+event's metadata, to tell a repeat of that request from another that reuses the `eventId`.
+"""
+
+from hashlib import blake2s
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Raw
+
+from arauto.api.svix import shapes
+from arauto.api.svix.applications import create_implied
+from arauto.api.svix.forms import UID, ApplicationIn
+from arauto.api.svix.paths import tenant_id_of
+from arauto.clock import to_datetime
+from arauto.errors import Conflict, Invalid, NotFound
+from arauto.ledger.admission import Publication
+from arauto.service import walks
+from arauto.service.access import PUBLISH, Caller, require
+from arauto.service.drafts import decode
+from arauto.service.forms import read_form
+from arauto.service.node import Node
+from arauto.service.publishing import publish
+from arauto.service.tenant_aliases import Finder
+from arauto.store.events import Extra
+
+_REQUEST = "svix:request"
+_ABSENT = Raw()
+_Channel = Annotated[str, Meta(min_length=1, max_length=256)]
+
+
+class _Transformations(msgspec.Struct, rename="camel"):
+    raw_payload: str | None = None
+
+
+class MessageIn(msgspec.Struct, rename="camel", gc=False):
+    event_type: str
+    payload: Raw = _ABSENT
+    # An older name of `payload`.
+    data: Raw = _ABSENT
+    event_id: Annotated[str, Meta(pattern=rf"^{UID}$(?!\n)")] | None = None
+    channels: Annotated[list[_Channel], Meta(max_length=100)] | None = None
+    application: dict[str, Any] | None = None
+    transformations_params: _Transformations | None = None
+    deliver_at: str | None = None
+
+
+_decoder = msgspec.json.Decoder(MessageIn)
+
+
+async def send_message(
+    node: Node, finder: Finder, caller: Caller, app: str, body: bytes, key: bytes | None, query: bytes
+) -> bytes:
+    require(caller, PUBLISH, caller.tenant_id)
+    message = decode(_decoder, body)
+    # A colon is not allowed in an eventId, so the two kinds of key cannot meet.
+    request = f"request:{blake2s(key, digest_size=16).hexdigest()}" if key else None
+    event = _publication(await tenant_id_of(finder, caller, app), message, request)
+    await publish(node, caller, (event,))
+    if isinstance(event.refusal, NotFound) and message.application is not None:
+        tenant = await create_implied(
+            node, finder, caller, app, read_form(ApplicationIn, message.application)
+        )
+        event = _publication(tenant, message, request)
+        await publish(node, caller, (event,))
+    if event.refusal:
+        raise _reused() if isinstance(event.refusal, Conflict) and message.event_id else event.refusal
+
+    channels, at = message.channels or None, to_datetime(event.accepted_at)
+    if event.duplicate:
+        first = await walks.first_published(node, caller, event.tenant_id, event.id)
+        if message.event_id and (request is None or request != (first.metadata or {}).get(_REQUEST)):
+            raise _reused()
+        channels, at = first.channels, first.accepted_at
+    payload = {} if b"with_content=false" in query else Raw(event.data)
+    return msgspec.json.encode(shapes.message(event.id, message.event_id, event.type, channels, at, payload))
+
+
+def _publication(tenant: str, message: MessageIn, request: str | None) -> Publication:
+    payload: Raw | bytes = message.payload or message.data
+    if message.transformations_params and message.transformations_params.raw_payload is not None:
+        payload = message.transformations_params.raw_payload.strip().encode()
+    if memoryview(payload)[:1] != b"{":
+        raise Invalid("The payload must be a JSON object.", field="payload")
+    if message.deliver_at is not None:
+        raise Invalid("A message cannot be scheduled; it would be sent at once.", field="deliverAt")
+    metadata = {_REQUEST: request} if request and message.event_id else None
+    extra = Extra(message.channels or None, metadata) if message.channels or metadata else None
+    return Publication(tenant, message.event_type, payload, None, message.event_id or request, None, extra)
+
+
+def _reused() -> Conflict:
+    return Conflict("The application already has a message with this eventId.")

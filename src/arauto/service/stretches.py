@@ -1,0 +1,50 @@
+"""Parts of a list that can be walked in either direction."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from arauto.service import paging
+from arauto.store.walks import Window
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Up to `limit` items past `cursor`, or from the list's near end."""
+
+    cursor: str | None
+    ascending: bool
+    limit: int
+
+    def window(self, width: int) -> Window:
+        """For positions of `width` numbers. It takes one more, which tells whether the list goes on."""
+        start = paging.read_cursor(self.cursor, (0,) * width) if self.cursor else None
+        return Window(start, self.ascending, self.limit + 1)
+
+    def through(self, items: Iterable[T], position: Callable[[T], Any]) -> "Stretch[T]":
+        """For a list that is all in memory."""
+        found = sorted(items, key=position, reverse=not self.ascending)
+        if self.cursor and found:
+            start = paging.read_cursor(self.cursor, position(found[0]))
+            found = [i for i in found if (position(i) > start if self.ascending else position(i) < start)]
+        return stretch(found[: self.limit], [position(item) for item in found])
+
+
+@dataclass(frozen=True)
+class Stretch(Generic[T]):
+    """In the order of the walk, with the cursors of the first and the last item."""
+
+    items: list[T]
+    first: str | None
+    last: str | None
+    more: bool
+
+
+def stretch(items: list[T], positions: Sequence[object]) -> Stretch[T]:
+    """`positions` are those of the items, and of any that were found beyond them."""
+    if not items:
+        return Stretch([], None, None, False)
+    first, last = paging.write_cursor(positions[0]), paging.write_cursor(positions[len(items) - 1])
+    return Stretch(items, first, last, len(positions) > len(items))

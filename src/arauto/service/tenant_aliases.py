@@ -1,0 +1,141 @@
+"""Tenants with an alias: a second name, unique in the environment, that can be changed."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from msgspec import UNSET, UnsetType
+
+from arauto import views
+from arauto.errors import Conflict
+from arauto.service import tenants
+from arauto.service.access import ADMINISTER, READ, Caller, require
+from arauto.service.changes import Change, change, reach
+from arauto.service.forms import TenantForm
+from arauto.service.node import Node
+from arauto.service.stretches import Stretch, Walk, stretch
+from arauto.store import aliases, walks
+from arauto.store import tenants as stored
+from arauto.store.database import Tx
+from arauto.store.records import Tenant
+
+T = TypeVar("T")
+# None removes the alias, and UNSET keeps it.
+Alias = str | None | UnsetType
+
+
+@dataclass(frozen=True)
+class Aliased(Generic[T]):
+    view: T
+    alias: str | None
+
+
+class Finder:
+    """Looks aliases up for publishers. Those who ask while one read is under way share the next.
+
+    Nothing is cached: an alias that has just moved, on any node, would send one tenant's event to another.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._database = node.database
+        self._waiting: list[tuple[tuple[str, str], asyncio.Future[str]]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def tenant_id(self, environment: str, name: str) -> "asyncio.Future[str]":
+        """The id of the tenant with this alias, or else `name` itself."""
+        loop = asyncio.get_running_loop()
+        future: asyncio.Future[str] = loop.create_future()
+        self._waiting.append(((environment, name), future))
+        if self._task is None:
+            self._task = loop.create_task(self._run())
+        return future
+
+    async def _run(self) -> None:
+        try:
+            while self._waiting:
+                await self._read()
+        finally:
+            self._task = None
+
+    async def _read(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        names = list({name for name, _ in waiting})
+        try:
+            found = await self._database.read(lambda tx: aliases.tenants_called(tx, names), hot=True)
+        except Exception as error:
+            for _, future in waiting:
+                if not future.done():
+                    future.set_exception(error)
+        else:
+            for name, future in waiting:
+                if not future.done():
+                    future.set_result(found.get(name, name[1]))
+
+
+async def create(
+    node: Node, caller: Caller, id: str, form: TenantForm, alias: str | None
+) -> Aliased[views.Tenant]:
+    async def work(tx: Tx) -> Tenant:
+        tenant, created = await tenants.put_in(tx, node, caller, id, form)
+        if not created:
+            raise _taken(id)
+        await _set(tx, tenant, alias, tenant.updated_at)
+        return tenant
+
+    require(caller, ADMINISTER)
+    tenant = await node.database.write(work)
+    node.directory.put(tenant)
+    return Aliased(tenants.view(tenant), alias)
+
+
+async def update(
+    node: Node, caller: Caller, id: str, form: TenantForm, alias: Alias
+) -> Aliased[views.Tenant]:
+    async def work(change: Change) -> Aliased[views.Tenant]:
+        tx, pk = change.tx, change.tenant.pk
+        await tenants.put_in(tx, node, caller, id, form)
+        if alias is not UNSET and alias != (await aliases.of_tenants(tx, [pk]))[pk]:
+            await stored.touch(tx, pk)
+            await _set(tx, change.tenant, alias, change.now)
+            await change.log("tenant.changed", id, fields=["alias"])
+        return (await _shown(tx, [pk]))[0]
+
+    return await change(node, caller, ADMINISTER, id, work)
+
+
+async def _set(tx: Tx, tenant: Tenant, alias: str | None, now: int) -> None:
+    """Touch the tenant first: that locks the configuration counter, so no one else takes the alias meanwhile."""
+    if alias is not None:
+        namesake = await stored.find(tx, tenant.environment, alias)
+        if (namesake and namesake.pk != tenant.pk) or await aliases.tenants_called(
+            tx, [(tenant.environment, alias)]
+        ):
+            raise _taken(alias)
+    await aliases.set_for_tenant(tx, tenant.pk, alias, now)
+
+
+def _taken(name: str) -> Conflict:
+    return Conflict("The name {name} is already in use.", field="alias", name=name)
+
+
+async def get(node: Node, caller: Caller, id: str) -> Aliased[views.Tenant]:
+    tenant = await reach(node, caller, READ, id)
+    found = await node.database.read(lambda tx: aliases.of_tenants(tx, [tenant.pk]))
+    return Aliased(tenants.view(tenant), found.get(tenant.pk))
+
+
+async def walk(node: Node, caller: Caller, walk: Walk) -> Stretch[Aliased[views.Tenant]]:
+    """In order of creation."""
+    require(caller, READ)
+    window = walk.window(1)
+
+    async def read(tx: Tx) -> Stretch[Aliased[views.Tenant]]:
+        pks = await walks.tenants(tx, caller.environment, window)
+        return stretch(await _shown(tx, pks[: walk.limit]), [(pk,) for pk in pks])
+
+    return await node.database.read(read)
+
+
+async def _shown(tx: Tx, pks: list[int]) -> list[Aliased[views.Tenant]]:
+    found, names = await stored.load(tx, pks), await aliases.of_tenants(tx, pks)
+    return [Aliased(tenants.view(found[pk]), names[pk]) for pk in pks]

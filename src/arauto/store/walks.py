@@ -1,0 +1,215 @@
+"""Lists that can be walked in either direction from any position."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from arauto.store.database import Row, Tx
+from arauto.store.events import SUPPRESSED, Event
+
+# `waiting` has had no attempt in this round, and `retrying` has.
+Progress = Literal["waiting", "retrying", "delivered", "missed"]
+
+_QUEUED = "SELECT 1 FROM pending p WHERE p.endpoint = d.endpoint AND p.delivery = d.number"
+_PROGRESS: dict[Progress, str] = {
+    "waiting": f"EXISTS ({_QUEUED} AND p.failures = 0)",
+    "retrying": f"EXISTS ({_QUEUED} AND p.failures > 0)",
+    "delivered": f"d.missed IS NULL AND NOT EXISTS ({_QUEUED})",
+    "missed": "d.missed IS NOT NULL",
+}
+_PROGRESS_OF = "CASE " + " ".join(f"WHEN {test} THEN '{name}'" for name, test in _PROGRESS.items()) + " END"
+# PostgreSQL's JSON cannot hold a NUL, which an event's metadata may.
+_CHANNELS = r"(replace(e.extra, '\u0000', '\u0020')::jsonb ->> 'channels')"
+
+
+class Window(NamedTuple):
+    """Up to `limit` rows past the position `start`."""
+
+    start: tuple[int, ...] | None
+    ascending: bool
+    limit: int
+
+
+class Sieve(Struct, frozen=True):
+    """Both ends of the time range are left out."""
+
+    types: list[str] | None = None
+    channel: str | None = None
+    after: int | None = None
+    before: int | None = None
+    progress: Progress | None = None
+    ok: bool | None = None
+    # An attempt that got no response counts as 0.
+    status_codes: range | None = None
+
+
+class Sending(NamedTuple):
+    created_at: int
+    delivery: int
+    event: int
+    endpoint: int
+    size: int
+    progress: Progress
+    due_at: int | None
+
+
+class Try(NamedTuple):
+    at: int
+    delivery: int
+    round: int
+    turn: int
+    event_id: str
+    endpoint_id: str
+    url: str
+    ok: bool
+    status_code: int | None
+    duration_ms: int
+    response: str
+    error: str | None
+
+
+class _Query:
+    def __init__(self) -> None:
+        self._tests: list[str] = []
+        self._values: list[Any] = []
+
+    def _given(self, value: object) -> str:
+        self._values.append(value)
+        return f"${len(self._values)}"
+
+    def where(self, test: str, *values: object) -> None:
+        """Each `{}` stands for a value. A test with a value that is None is left out."""
+        if None not in values:
+            self._tests.append(test.format(*map(self._given, values)))
+
+    def sift(self, sieve: Sieve, type: str, time: str, event: str) -> None:
+        self.where(f"{type} = ANY({{}}::text[])", sieve.types)
+        self.where(f"{time} > {{}}", sieve.after)
+        self.where(f"{time} < {{}}", sieve.before)
+        self.where(
+            f"""EXISTS (SELECT 1 FROM events e WHERE e.number = {event}
+                AND replace({_CHANNELS}, {{}}, '') <> {_CHANNELS})""",
+            sieve.channel and msgspec.json.encode(sieve.channel).decode(),
+        )
+
+    async def run(self, tx: Tx, select: str, order: list[str], window: Window) -> Sequence[Row]:
+        sign, direction = (">", "ASC") if window.ascending else ("<", "DESC")
+        if window.start:
+            self.where(
+                f"({', '.join(order)}) {sign} ({', '.join(['{}::bigint'] * len(order))})", *window.start
+            )
+        sql = f"""{select} WHERE {" AND ".join(self._tests)}
+            ORDER BY {", ".join(f"{column} {direction}" for column in order)} LIMIT {self._given(window.limit)}"""
+        return await tx.all(sql, *self._values)
+
+
+async def tenants(tx: Tx, environment: str, window: Window) -> list[int]:
+    query = _Query()
+    query.where("environment || '' = {} AND NOT erased", environment)
+    return [row[0] for row in await query.run(tx, "SELECT pk FROM tenants", ["pk"], window)]
+
+
+async def event_sizes(tx: Tx, tenant: int, sieve: Sieve, window: Window) -> Sequence[Row]:
+    """The (number, size) of a tenant's events."""
+    query = _Query()
+    query.where(f"x.tenant = {{}} AND x.kind <> {SUPPRESSED}", tenant)
+    query.sift(sieve, "x.type", "x.accepted_at", "x.number")
+    select = "SELECT x.number, coalesce(length(x.data), 0) FROM events x"
+    return await query.run(tx, select, ["x.number"], window)
+
+
+async def hollow_events(tx: Tx, numbers: list[int]) -> list[Event]:
+    """With an empty object in place of their data, which is not read."""
+    columns = ", ".join(Event.__struct_fields__[:-1])
+    rows = await tx.all(
+        f"SELECT {columns}, $2::bytea FROM events WHERE number = ANY($1::bigint[])", numbers, b"{}"
+    )
+    return [Event(*row) for row in rows]
+
+
+def _of(endpoint: int | None, event: int | None) -> _Query:
+    query = _Query()
+    query.where("d.event = {}", event)
+    query.where("d.endpoint = {}" if event is None else "d.endpoint + 0 = {}", endpoint)
+    return query
+
+
+async def sendings(
+    tx: Tx, endpoint: int | None, event: int | None, sieve: Sieve, window: Window
+) -> list[Sending]:
+    """The deliveries to an endpoint, or of an event."""
+    query = _of(endpoint, event)
+    query.sift(sieve, "d.type", "d.created_at", "d.event")
+    if sieve.progress:
+        query.where(_PROGRESS[sieve.progress])
+    select = f"""SELECT d.created_at, d.number, d.event, d.endpoint,
+        (SELECT coalesce(length(data), 0) FROM events WHERE number = d.event), {_PROGRESS_OF},
+        (SELECT due_at FROM pending WHERE endpoint = d.endpoint AND delivery = d.number) FROM deliveries d"""
+    return [Sending(*row) for row in await query.run(tx, select, ["d.created_at", "d.number"], window)]
+
+
+async def tries(tx: Tx, endpoint: int | None, event: int | None, sieve: Sieve, window: Window) -> list[Try]:
+    """Attempts in the order of their times. No index holds that order, so this reads all that match."""
+    query = _of(endpoint, event)
+    query.where("a.delivery = d.number")
+    query.sift(sieve, "d.type", "a.at", "d.event")
+    query.where("a.ok = {}", sieve.ok)
+    if codes := sieve.status_codes:
+        query.where("coalesce(a.status_code, 0) BETWEEN {} AND {}", codes[0], codes[-1])
+    order = ["a.at", "a.delivery", "a.round", "a.turn"]
+    select = f"SELECT {', '.join(order)} FROM deliveries d CROSS JOIN attempts a"
+    keys = [(row[1], row[2], row[3]) for row in await query.run(tx, select, order, window)]
+    return sorted(await tries_at(tx, keys, event), reverse=not window.ascending)
+
+
+async def tries_at(tx: Tx, keys: list[tuple[int, int, int]], event: int | None) -> list[Try]:
+    """The attempts at these (delivery, round, turn), if they are of `event`."""
+    rows = await tx.all(
+        """SELECT a.at, a.delivery, a.round, a.turn, e.id, n.id, a.url, a.ok, a.status_code, a.duration_ms,
+             a.response, a.error
+           FROM rows($1: delivery bigint, round bigint, turn bigint) AS r CROSS JOIN attempts a
+           CROSS JOIN deliveries d CROSS JOIN events e CROSS JOIN endpoints n
+           WHERE a.delivery = r.delivery AND a.round = r.round AND a.turn = r.turn AND d.number = a.delivery
+           AND e.number = d.event AND n.pk = d.endpoint AND d.event + 0 = coalesce($2::bigint, d.event)""",
+        keys,
+        event,
+    )
+    return [Try(*row) for row in rows]
+
+
+async def replace_response(tx: Tx, attempt: Try, response: str) -> None:
+    sql = "UPDATE attempts SET response = $4 WHERE delivery = $1 AND round = $2 AND turn = $3"
+    await tx.run(sql, attempt.delivery, attempt.round, attempt.turn, response)
+
+
+class Counts(NamedTuple):
+    """The first two count attempts, and the others deliveries."""
+
+    succeeded: int
+    failed: int
+    waiting: int
+    retrying: int
+    unsent: int
+
+
+async def counts(tx: Tx, endpoint: int, since: int, until: int) -> Counts:
+    (row,) = await tx.all(
+        """SELECT * FROM (
+             SELECT count(*) FILTER (WHERE a.ok), count(*) FILTER (WHERE NOT a.ok)
+             FROM deliveries d CROSS JOIN attempts a
+             WHERE d.endpoint = $1 AND a.delivery = d.number AND a.at BETWEEN $2 AND $3
+           ) AS tried CROSS JOIN (
+             SELECT count(*) FILTER (WHERE p.failures = 0), count(*) FILTER (WHERE p.failures > 0)
+             FROM pending p CROSS JOIN deliveries d
+             WHERE p.endpoint = $1 AND d.number = p.delivery AND d.created_at + 0 BETWEEN $2 AND $3
+           ) AS queued CROSS JOIN (
+             SELECT count(*) FROM deliveries WHERE endpoint = $1 AND missed IS NOT NULL
+             AND missed IN ('cancelled', 'skipped') AND created_at BETWEEN $2 AND $3
+           ) AS unsent""",
+        endpoint,
+        since,
+        until,
+    )
+    return Counts(*row)
