@@ -70,7 +70,8 @@ async def test_bad_requests_name_their_cause_and_store_nothing(arauto, receiver)
 @both_databases
 async def test_data_is_sent_as_it_was_published_on_every_attempt(arauto, receiver):
     await arauto.endpoint(receiver.url())
-    published = b'{\r\n "z": 1,\r\n "a": [7615917337495251231, 1.10, 1e400],\r\n "t": "a\\u00e7\xc3\xa3o \\ud83d\\ude31 a\\/b", "0": "\\u0000"}'
+    published = b'{\r\n "z": 1,\r\n "a": [7615917337495251231, 1.10, 1e400],\r\n'
+    published += b' "t": "a\\u00e7\xc3\xa3o \\ud83d\\ude31 a\\/b", "0": "\\u0000"}'
     sent = '{"z":1,"a":[7615917337495251231,1.10,1e400],"t":"ação 😱 a/b","0":"\\u0000"}'.encode()
     receiver.answer(500, 200)
     assert (

@@ -1,6 +1,6 @@
-"""The ASGI application. It serves the two publish routes itself, and guards the rest before FastAPI sees them."""
+"""The ASGI application. It serves the two publish routes itself, and guards the rest for FastAPI."""
 
-import logging
+from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
@@ -8,15 +8,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from arauto.api import problems
 from arauto.api.bodies import Bodies
-from arauto.errors import Invalid, Refusal, TooSlow, Unauthorized
+from arauto.clock import SECOND
+from arauto.errors import Invalid, Refusal, Unauthorized
 from arauto.ledger.admission import Publication
 from arauto.service import keys
 from arauto.service.access import PUBLISH, Caller, require
 from arauto.service.drafts import decode, publication_of, read_batch, read_draft
 from arauto.service.node import Node
 from arauto.service.publishing import check_count, publish
-
-log = logging.getLogger("arauto")
 
 _FORM_BYTES = 1024 * 1024
 _JSON = (b"content-type", b"application/json")
@@ -28,7 +27,8 @@ class Front:
         self._node = node
         self._rest = rest
         settings = node.settings
-        self._bodies = Bodies(settings.request_timeout)
+        self._bodies = Bodies()
+        self.request_seconds = settings.request_timeout / SECOND
         self._batch_bytes = settings.max_batch_bytes
         # The limit is on the data as it is sent, and escapes and indentation make it longer on its way in.
         largest = max(settings.max_data_bytes, *(c.max_data_bytes or 0 for c in node.contracts.values()))
@@ -40,17 +40,14 @@ class Front:
         steps = path.split("/") if scope["method"] == "POST" and path.endswith("/events") else None
         try:
             if steps and len(steps) == 5 and path.startswith("/v1/tenants/"):
-                answer = await self._publish(steps[3], headers, receive)
+                answer = await self.publish(steps[3], headers, receive)
             elif steps and path == "/v1/events":
-                answer = await self._publish(None, headers, receive)
+                answer = await self.publish(None, headers, receive)
             else:
                 answer = None
                 receive = await self._guard(scope, headers, receive)
         except Refusal as refusal:
-            response = problems.response_of(refusal)
-            if isinstance(refusal, TooSlow):
-                response.headers["Connection"] = "close"
-            await response(scope, receive, send)
+            await problems.response_of(refusal)(scope, receive, send)
             return
         if answer is None:
             await self._rest(scope, receive, send)
@@ -64,14 +61,19 @@ class Front:
         )
         await send({"type": "http.response.body", "body": answer})
 
-    async def _publish(self, tenant_id: str | None, headers: dict[bytes, bytes], receive: Receive) -> bytes:
+    async def publish(
+        self, tenant_id: str | None, headers: dict[bytes, bytes], body: bytes | Receive
+    ) -> bytes:
+        """The answer's JSON. Without a tenant, the body is a batch."""
         node, key = self._node, _bearer(headers)
         caller = node.publishers.get(key) or await keys.authenticate_publisher(node, key)
         try:
             if caller.role not in PUBLISH.roles:
                 require(caller, PUBLISH)
-            limit = self._batch_bytes if tenant_id is None else self._event_bytes
-            body = await self._bodies.read(receive, headers.get(b"content-length"), limit)
+            if not isinstance(body, bytes):
+                limit = self._batch_bytes if tenant_id is None else self._event_bytes
+                body = await self._bodies.read(body, headers.get(b"content-length"), limit)
+            body = body.removeprefix(BOM_UTF8)
             if tenant_id is None:
                 return await self._publish_batch(caller, key, body, headers)
             event = _publication(
@@ -123,7 +125,7 @@ class Front:
         limit = self._batch_bytes if path.startswith(_TAKE_LARGE_BODIES) else _FORM_BYTES
         body = await self._bodies.read(receive, headers.get(b"content-length"), limit)
         if ours:
-            body = body.strip() or b"{}"
+            body = body.removeprefix(BOM_UTF8).strip() or b"{}"
             decode(_any_json, body)
             # `curl -d` calls its JSON a form.
             scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] != _JSON[0]), _JSON]

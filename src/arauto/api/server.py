@@ -9,6 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from arauto.api.app import build_app
+from arauto.api.connection import Connection
 from arauto.api.front import Front
 from arauto.clock import Clock
 from arauto.errors import SetupError
@@ -54,7 +55,7 @@ async def serving(
 async def serve_http(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=Connection if isinstance(app, Front) else "httptools",
         ws="none",
         interface="asgi3",
         lifespan="off",

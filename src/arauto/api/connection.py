@@ -1,0 +1,172 @@
+"""One client's connection: uvicorn's, with limits on a request's head and time, and a short way to publish.
+
+A small single publish needs no scope, event or timer of its own, so it is spared their cost.
+"""
+
+import asyncio
+import logging
+import re
+from types import SimpleNamespace
+from typing import Any, cast
+from urllib.parse import unquote
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from arauto.api import problems
+from arauto.api.front import Front
+from arauto.errors import Refusal, TooSlow, Unavailable
+
+log = logging.getLogger("arauto")
+
+HEAD_BYTES = 32 * 1024
+MOST_CONNECTIONS = 8_192
+_SMALL_BODY = 32 * 1024
+_PUBLISH = re.compile(rb"/v1/tenants/((?:(?!%2[fF])[^/?#\x80-\xff])+)/events")
+_ACCEPTED = STATUS_LINE[202] + b"content-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
+
+
+class _HeadTooLarge(Refusal):
+    status, code = 431, "too_large"
+
+
+class Connection(HttpToolsProtocol):
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._front = cast(Front, self.app)
+        self._patience = self._front.request_seconds
+        # When the request that is still arriving began, or else when the last one ended.
+        self._since = self.loop.time()
+        self._arriving = False
+        self._head_bytes: int | None = None
+        # The tenant, headers and body of a publish that takes the short way.
+        self._short: tuple[str, dict[bytes, bytes], list[bytes]] | None = None
+        # Stands in for uvicorn's request object, so that it queues a pipelined request and stops gracefully.
+        self._stand_in: Any = SimpleNamespace(
+            keep_alive=True, response_started=False, message_event=asyncio.Event()
+        )
+        self._timer = self.loop.call_later(self._patience, self._check_time)
+        if len(self.connections) > MOST_CONNECTIONS:
+            self._hang_up(Unavailable("This process has {limit} connections open.", limit=MOST_CONNECTIONS))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._unset_keepalive_if_required()
+        was_in_head = self._head_bytes
+        try:
+            self.parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            self._go_on_without_upgrade(bytes(data[upgrade.args[0] :]))
+        except httptools.HttpParserError:
+            self._hang_up(Refusal("This is not a valid HTTP/1.1 request."))
+        # httptools gathers a header without bound, and calls back only at its end.
+        if was_in_head is not None and self._head_bytes is not None:
+            self._head_bytes += len(data)
+            if self._head_bytes > HEAD_BYTES:
+                self._refuse_head()
+
+    def _go_on_without_upgrade(self, rest: bytes) -> None:
+        """Java's client offers HTTP/2 this way. httptools would take the request's body for the new protocol."""
+        method = self.parser.get_method()
+        if method == b"CONNECT":
+            self._hang_up(Refusal("This server is not a proxy."))
+            return
+        lines = _lines([pair for pair in self.headers if pair[0] != b"upgrade"])
+        self.parser = httptools.HttpRequestParser(self)
+        self.data_received(b"%b %b HTTP/1.1\r\n%b\r\n%b" % (method, self.url, lines, rest))
+
+    def on_message_begin(self) -> None:
+        super().on_message_begin()
+        self._since, self._arriving, self._head_bytes = self.loop.time(), True, 0
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes, parser = None, self.parser
+        if parser.should_upgrade() or self.transport.is_closing():
+            return
+        if (
+            (route := _PUBLISH.fullmatch(self.url))
+            and (self.cycle is None or self.cycle.response_complete)
+            and not (self.expect_100_continue or self.flow.write_paused)
+            and (parser.get_method(), parser.get_http_version(), parser.should_keep_alive())
+            == (b"POST", "1.1", True)
+            and 0 < int((headers := dict(self.headers)).get(b"content-length", 0)) <= _SMALL_BODY
+        ):
+            self._short = unquote(route[1]), headers, []
+        elif len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > HEAD_BYTES:
+            self._refuse_head()
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if self._short:
+            self._short[2].append(body)
+        elif not self.transport.is_closing():
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._arriving = False
+        if self._short:
+            self.cycle = self._stand_in
+            self.cycle.response_complete = False
+            self._task = self.loop.create_task(self._publish(*self._short))
+            self._short = None
+        elif not (self.parser.should_upgrade() or self.transport.is_closing()):
+            super().on_message_complete()
+
+    async def _publish(self, tenant_id: str, headers: dict[bytes, bytes], body: list[bytes]) -> None:
+        try:
+            answer = await self._front.publish(tenant_id, headers, b"".join(body))
+            response = _ACCEPTED % (len(answer), _lines(self.server_state.default_headers), answer)
+        except Refusal as refusal:
+            response = _written(refusal)
+        except Exception:
+            log.exception("Publishing failed")
+            response = _written(Unavailable("The server failed; its log has the cause."))
+        self._stand_in.response_complete = True
+        if self.transport.is_closing():
+            return
+        self.transport.write(response)
+        if not self._stand_in.keep_alive:
+            self.transport.close()
+        elif self.pipeline:
+            self.on_response_complete()
+
+    def _check_time(self) -> None:
+        waited = self.loop.time() - self._since
+        if self._arriving and waited >= self._patience:
+            self._hang_up(TooSlow("The request took over {seconds:g} s to arrive.", seconds=self._patience))
+        elif waited >= self.timeout_keep_alive and not self._arriving and not self._answering():
+            self.transport.close()
+        else:
+            self._timer = self.loop.call_later(self._patience - waited * self._arriving, self._check_time)
+
+    def _answering(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
+
+    def _refuse_head(self) -> None:
+        self._hang_up(
+            _HeadTooLarge(
+                "The request's URL and headers are over the limit of {limit} bytes.", limit=HEAD_BYTES
+            )
+        )
+
+    def _hang_up(self, refusal: Refusal) -> None:
+        if not self.transport.is_closing():
+            if not (self._answering() and self.cycle.response_started):
+                self.transport.write(_written(refusal, (b"connection", b"close")))
+            if self._answering():
+                self.cycle.disconnected = True
+            self.transport.close()
+
+
+def _lines(headers: list[tuple[bytes, bytes]]) -> bytes:
+    return b"".join([b"%b: %b\r\n" % pair for pair in headers])
+
+
+def _written(refusal: Refusal, *more: tuple[bytes, bytes]) -> bytes:
+    response = problems.response_of(refusal)
+    lines = _lines([*response.raw_headers, *more])
+    return b"%b%b\r\n%b" % (STATUS_LINE[refusal.status], lines, bytes(response.body))
