@@ -92,7 +92,8 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
         for step in plan(options, authority.file):
             for result in measure(rig, step):
                 results.append(result)
-                result.ratios = compare(result, results, direct)
+                for each in results:
+                    each.ratios = compare(each, results, direct)
                 print(describe(result), flush=True)
                 if options.json:
                     document = conditions | {

@@ -14,6 +14,10 @@ class Call(NamedTuple):
 
 
 class Dialect(ABC):
+    def catalog(self, sample: Sample) -> list[Call]:
+        """What makes the server check the events against a schema. The peers are spared that work."""
+        return []
+
     @abstractmethod
     def tenant(self, tenant: str, sample: Sample) -> Call: ...
 
@@ -25,6 +29,11 @@ class Dialect(ABC):
 
 
 class Arauto(Dialect):
+    def catalog(self, sample: Sample) -> list[Call]:
+        if sample.type in sample.contract.event_types:
+            return []
+        return [Call("PUT", f"/v1/event-types/{sample.type}", {"schema": sample.schema})]
+
     def tenant(self, tenant: str, sample: Sample) -> Call:
         body = {"contract": sample.contract.name, "attributes": sample.attributes}
         return Call("PUT", f"/v1/tenants/{tenant}", body)

@@ -57,6 +57,11 @@ class Sample:
         return event | {"occurred_at": LONG_AGO} if needs_time else event
 
     @property
+    def schema(self) -> dict[str, Any]:
+        """Requires each field of the data, with its type."""
+        return _schema_of(self.data)
+
+    @property
     def attributes(self) -> dict[str, int | str]:
         return {name: 1 if kind == "integer" else "bench" for name, kind in self.contract.spec.tenant.items()}
 
@@ -65,10 +70,19 @@ class Sample:
         return any(name in self.contract.wire.header_names for name in ID_HEADERS)
 
 
+def _schema_of(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        properties = {name: _schema_of(inner) for name, inner in value.items()}
+        return {"type": "object", "properties": properties, "required": list(value)}
+    if isinstance(value, list):
+        return {"type": "array", "items": _schema_of(value[0])}
+    return {"type": {str: "string", int: "integer", float: "number", bool: "boolean"}[type(value)]}
+
+
 def sample_for(name: str) -> Sample:
     """The catalog's largest example that fits, or an invoice where the catalog is open, padded to 1 KB."""
     contract = CONTRACTS[name]
-    examples = {} if contract.closed_catalog else {"invoice.paid": encode(_INVOICE)}
+    examples = {} if contract.closed_catalog else {"bench.invoice.paid": encode(_INVOICE)}
     examples |= {type: known.example for type, known in contract.event_types.items() if known.example}
     fitting = []
     for type, example in examples.items():

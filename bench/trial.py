@@ -69,6 +69,7 @@ class Trial:
         prefix = f"bench-{secrets.token_hex(4)}"
         tenants = [f"{prefix}-{number}" for number in range(count)]
         dialect, numbers = self.server.dialect, itertools.count()
+        make_calls(self.server, dialect.catalog(self.sample))
         make_calls(self.server, (dialect.tenant(tenant, self.sample) for tenant in tenants))
         calls = (dialect.endpoint(each, url(next(numbers)), self.sample) for each in tenants * endpoints_each)
         make_calls(self.server, (call._replace(body=call.body | options) for call in calls))
