@@ -1,11 +1,11 @@
-"""Tenants, imports, API keys and the server's health."""
+"""Tenants, portal links, imports, API keys and the server's health."""
 
 from collections.abc import Iterable
-from typing import Unpack
+from typing import Literal, Unpack
 
 from arauto import views
 from arauto.client.exchange import Exchange, at, get, send
-from arauto.client.fields import EndpointRow, Id, TenantFields, TenantRow
+from arauto.client.fields import EndpointRow, Id, PortalLinkFields, TenantFields, TenantRow
 from arauto.client.steps import Steps, Stream, listing, operation
 
 _TENANT = "/v1/tenants/{}"
@@ -24,6 +24,23 @@ class Administration(Exchange):
     @listing
     def list_tenants(self, *, search: str | None = None, page_size: int = 100) -> Stream[views.Tenant]:
         return self._pages(views.Tenant, "/v1/tenants", {"search": search, "limit": page_size})
+
+    @operation
+    def delete_tenant(self, tenant: Id) -> Steps[None]:
+        """Erases the tenant with its endpoints and history, and revokes its keys."""
+        yield from self._respond(send("DELETE", at(_TENANT, tenant)))
+
+    @operation
+    def create_portal_link(
+        self, tenant: Id, role: Literal["manage", "view"], **fields: Unpack[PortalLinkFields]
+    ) -> Steps[views.PortalLink]:
+        request = send("POST", at(_TENANT + "/portal-links", tenant), {"role": role, **fields})
+        # A link that nobody received gives nobody anything.
+        return self._ask(views.PortalLink, request, repeatable=True)
+
+    @operation
+    def end_portal_links(self, tenant: Id) -> Steps[None]:
+        yield from self._respond(send("DELETE", at(_TENANT + "/portal-links", tenant)), repeatable=True)
 
     @operation
     def import_rows(

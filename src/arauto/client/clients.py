@@ -9,9 +9,11 @@ from typing import Any, Generic, Self, TypeVar
 import httpx
 
 from arauto.client.administration import Administration
+from arauto.client.catalog import Catalog
 from arauto.client.endpoints import Endpoints
 from arauto.client.history import History
 from arauto.client.publishing import Publishing
+from arauto.client.records import Records
 from arauto.client.steps import Items, Pause, Request, Steps, Stream, as_stream
 from arauto.errors import SetupError, Unauthorized
 from arauto.version import VERSION
@@ -38,7 +40,7 @@ def _server_url(given: str | None) -> str:
     return url.rstrip("/").removesuffix("/v1")
 
 
-class _Base(Publishing, Endpoints, History, Administration, Generic[Http]):
+class _Base(Publishing, Endpoints, History, Catalog, Records, Administration, Generic[Http]):
     _new_http: Callable[[], Http]
 
     def __init__(

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal, Required, TypeAlias, TypedDict
 from uuid import UUID
 
-from arauto.views import DeliveryState
+from arauto.views import DeliveryState, NoticeKind
 
 Id: TypeAlias = str | int | UUID
 Algorithm: TypeAlias = Literal["hmac", "ed25519"]
@@ -89,6 +89,24 @@ class RotationFields(TypedDict, total=False):
     activate_at: datetime | None
 
 
+class EventTypeFields(TypedDict, total=False):
+    """A text is plain, or by locale."""
+
+    group: str | Mapping[str, str] | None
+    label: str | Mapping[str, str] | None
+    description: str | Mapping[str, str] | None
+    schema: Mapping[str, Any] | None
+    example: Any
+    archived: bool | None
+    metadata: Mapping[str, Any] | None
+
+
+class PortalLinkFields(TypedDict, total=False):
+    locale: Literal["en", "pt-BR"] | None
+    user: Person | None
+    lifetime: str | int | None
+
+
 class TenantRow(TenantFields):
     id: Id
 
@@ -108,3 +126,15 @@ class DeliveryFilters(EventFilters, total=False):
     endpoint_id: str | None
     event_id: str | None
     state: DeliveryState | None
+
+
+class NoticeFilters(TypedDict, total=False):
+    unread: bool
+    kind: NoticeKind | None
+    endpoint_id: str | None
+    recipient_id: Id | None
+
+
+class AuditFilters(TypedDict, total=False):
+    action: str | None
+    subject: str | None

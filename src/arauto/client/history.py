@@ -35,6 +35,11 @@ class History(Exchange):
     def get_event(self, tenant: Id, id: str) -> Steps[views.Event]:
         return self._ask(views.Event, get(at(_EVENTS + "/{}", tenant, id)))
 
+    @operation
+    def erase_event(self, tenant: Id, id: str) -> Steps[views.Event]:
+        """Erases its data and the responses to it, and cancels its pending and held deliveries."""
+        return self._ask(views.Event, send("DELETE", at(_EVENTS + "/{}/data", tenant, id)), repeatable=True)
+
     @listing
     def list_deliveries(
         self, tenant: Id, *, page_size: int = 100, **filters: Unpack[DeliveryFilters]

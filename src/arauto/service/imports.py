@@ -75,6 +75,9 @@ class _Faults:
 class _Rehearsed(Exception):
     """Rolls a dry run back."""
 
+    def __init__(self, report: views.Import) -> None:
+        self.report = report
+
 
 async def run(node: Node, caller: Caller, form: ImportForm) -> views.Import:
     require(caller, ADMINISTER)
@@ -97,7 +100,7 @@ async def run(node: Node, caller: Caller, form: ImportForm) -> views.Import:
     try:
         report = await node.database.write(work)
     except _Rehearsed as rehearsed:
-        report = rehearsed.args[0]
+        report = rehearsed.report
         return replace(report, endpoints=[replace(each, secret=None) for each in report.endpoints])
     # This process follows the changes before the caller hears of them.
     await node.directory.catch_up(await node.database.read(stored.counters))

@@ -1,0 +1,110 @@
+"""`arauto publish`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from arauto.cli import typed
+from arauto.cli.remote import Remote, remote
+from arauto.errors import ArautoError, Invalid
+
+if TYPE_CHECKING:
+    from arauto.cli.event_files import Events, Line
+    from arauto.client import Client
+
+app = typer.Typer()
+
+
+@app.command()
+@remote
+def publish(
+    at: Remote,
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="By default standard input.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="For events that name no tenant.")] = None,
+    type: Annotated[str | None, typer.Option(help="For events that name no type.")] = None,
+    data: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Publish one event with this data, or @FILE.")
+    ] = None,
+    idempotency_key: Annotated[str | None, typer.Option(metavar="KEY", help="With --data.")] = None,
+    run: Annotated[
+        str, typer.Option(metavar="NAME", help="Under a new name, lines published before are new events.")
+    ] = "",
+) -> None:
+    """Publish events from JSON Lines, or one event.
+
+    A line is like {"tenant": "acme", "type": "order.paid", "data": {}}. A bad line is named and the rest are
+    published. Running it again publishes only the lines that are new or mended.
+    """
+    if data is not None:
+        if file or not (tenant and type):
+            raise typer.BadParameter("--data goes with --tenant and --type, and with no FILE.")
+        value = typed.json_value(data, "--data")
+        at.out.show(at.client.publish(tenant, type, value, idempotency_key=idempotency_key))
+    elif idempotency_key is not None:
+        raise typer.BadParameter("--idempotency-key goes with --data. In a file, each line has its own.")
+    elif file is None and sys.stdin.isatty():
+        raise typer.BadParameter("Give a FILE, pipe events in, or use --data.")
+    else:
+        _publish_file(at, file or Path("-"), typed.given(tenant=tenant, type=type), run)
+
+
+def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) -> None:
+    from arauto.cli.event_files import Events, Lines
+    from arauto.cli.output import note, progress
+    from arauto.encoding import encode
+
+    counts = Counter[str]()
+    # A long file is worth waiting out a restart of the server for.
+    at.client.retries = 6
+    with (
+        typed.opened(path) as file,
+        closing(Events(defaults, run)) as events,
+        progress("Publishing", path.stat().st_size if path.is_file() else None) as advance,
+    ):
+        lines = Lines(file, path)
+        try:
+            for group in lines.groups():
+                for result in _results(at.client, events, group):
+                    counts["refused" if "error" in result else "known" if result["duplicate"] else "new"] += 1
+                    if at.out.as_json:
+                        sys.stdout.buffer.write(encode(result) + b"\n")
+                    if "error" in result:
+                        note(f"{path}, line {result['line']}: {result['error']}")
+                sys.stdout.flush()
+                advance(lines.bytes_read)
+        except (ArautoError, KeyboardInterrupt):
+            if counts:
+                note(f"Stopped after {counts.total()} events. Run it again to publish the rest.")
+            raise
+    totals = f"{counts['new']} published, {counts['known']} published before, {counts['refused']} refused."
+    typer.echo(totals, err=at.out.as_json)
+    if counts["known"]:
+        note(
+            "To publish a line with no key of its own once more, as a new event, pass --run with a new name."
+        )
+    if counts["refused"]:
+        raise typer.Exit(1)
+
+
+def _results(client: "Client", events: "Events", group: "list[Line]") -> Iterator[dict[str, Any]]:
+    from arauto.views import Published
+
+    read: list[Any] = []
+    for _, line in group:
+        try:
+            read.append(events.read(line))
+        except Invalid as refusal:
+            read.append(str(refusal))
+    answers = client.publish_each(each for each in read if not isinstance(each, str))
+    for (number, _), event in zip(group, read, strict=True):
+        if isinstance(event, str):
+            yield {"line": number, "error": event}
+        elif isinstance(answer := next(answers), Published):
+            yield {"line": number, "id": answer.id, "duplicate": answer.duplicate}
+        else:
+            yield {"line": number, "error": answer.error.detail}
