@@ -19,6 +19,7 @@ from arauto.store.records import Endpoint
 
 log = logging.getLogger("arauto")
 
+_FEW = 64
 _LATE_START = 20
 _OWN_FAULT_WAIT = SECOND // 2
 
@@ -50,6 +51,7 @@ class Dispatcher:
         self._shared_slots = slots * 3 // 4
         self._reserve_each = max(1, slots // 48)
         self._turns: deque[Share] = deque()
+        self._usual_ms = 0.0
         self.sending = 0
         # Monotonic. Past it the lease may be lost, or a change to an endpoint may have been missed.
         self.good_until = 0.0
@@ -133,8 +135,7 @@ class Dispatcher:
             self._writer.settle(Result(job, share.tenant, endpoint, ok, row, outcome.retry_after, counts))
             if ok:
                 lane.proven, lane.hangs = True, False
-                if lane.window < lane.cap:
-                    lane.window += 1
+                self._widen(lane, outcome.duration_ms)
                 if not endpoint.options.ordered:
                     lane.busy -= 1
             else:
@@ -143,6 +144,17 @@ class Dispatcher:
             self.take_turns(self._clock.now())
         if lane.ready or not ok:
             self._tend(lane)
+
+    def _widen(self, lane: Lane, duration_ms: int) -> None:
+        """Only where the wait is the receiver's. When it is ours, another connection just costs memory."""
+        self._usual_ms += (duration_ms - self._usual_ms) / 64
+        if (
+            lane.ready
+            and lane.window < lane.cap
+            and lane.busy >= lane.window
+            and (self.sending < _FEW or duration_ms > 3 * self._usual_ms or not self._sender.behind)
+        ):
+            lane.window += 1
 
     def _learn_from(self, lane: Lane, job: Job, failure: Outcome) -> None:
         """A failure keeps its place in the window until it is committed, since it may pause the endpoint."""
@@ -155,8 +167,8 @@ class Dispatcher:
             lane.not_before = max(
                 lane.not_before, now + job.contract.endpoint_backoff(failure.retry_after, now)
             )
-        elif failure.status_code and lane.window < lane.cap:
-            lane.window += 1
+        elif failure.status_code:
+            self._widen(lane, failure.duration_ms)
 
     def _take_back(self, lane: Lane, job: Job) -> None:
         """An attempt that is not to be recorded. Its delivery is still pending, and will be read again."""

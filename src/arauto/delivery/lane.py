@@ -12,6 +12,7 @@ from arauto.store.schedules import Claim
 
 FIRST_WINDOW = 4
 _JOBS_PER_SLOT = 16
+_JOBS_WHEN_PROVEN = 128
 # What a job weighs beside its data.
 JOB_BYTES = 500
 
@@ -90,4 +91,4 @@ class Lane:
     @property
     def appetite(self) -> int:
         """How many jobs are worth having ready."""
-        return 2 if self.hangs else self.window * _JOBS_PER_SLOT
+        return 2 if self.hangs else max(self.window * _JOBS_PER_SLOT, _JOBS_WHEN_PROVEN * self.proven)

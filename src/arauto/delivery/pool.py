@@ -57,6 +57,8 @@ class Pool:
         self._cold: deque[Transfer] = deque()
         self._tick: asyncio.Handle | None = None
         self.opened = self._sockets.forget
+        # When a slice last ran out with work left.
+        self.behind_at = -inf
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._idle = IDLE_CONNECTIONS if descriptors < 0 else min(IDLE_CONNECTIONS, descriptors // 4)
 
@@ -101,6 +103,8 @@ class Pool:
             for answer, shard, port in handed:
                 answer.handed.add((shard, port))
             now = monotonic()
+        if queue:
+            self.behind_at = now
 
     def _shard(self, number: int) -> _Shard | None:
         """None if there are no descriptors for it."""
@@ -129,6 +133,7 @@ class Pool:
         for shard, descriptor, action in self._sockets.ready():
             running[shard] = shard.multi.socket_action(descriptor, action)[1]
             if monotonic() > end:
+                self.behind_at = end
                 break
         for shard, count in running.items():
             self._collect(shard, count)

@@ -28,6 +28,7 @@ T = TypeVar("T")
 Done = Callable[[Any, Outcome], None]
 
 IDLE_TRANSFERS = 512
+_BEHIND_SECONDS = 0.1
 
 
 class Sender:
@@ -106,6 +107,11 @@ class Sender:
             task = self._loop.create_task(self._prepare_and_send(route, headers, body, now))
             self._waiting.add(task)
             task.add_done_callback(lambda task: self._waited(task, now, done, token))
+
+    @property
+    def behind(self) -> bool:
+        """Whether requests are waiting for this process, so that more of them at once would gain nothing."""
+        return monotonic() - self._pool.behind_at < _BEHIND_SECONDS
 
     async def post(self, route: Route, headers: list[str], body: bytes) -> Outcome:
         future: asyncio.Future[Outcome] = self._loop.create_future()
