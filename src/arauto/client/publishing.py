@@ -7,7 +7,7 @@ from http import HTTPStatus
 from secrets import token_hex
 from typing import Any, Unpack
 
-from arauto.client.exchange import Exchange, at
+from arauto.client.exchange import Exchange, NoAnswer, at
 from arauto.client.fields import EventFields, Id, NewEvent
 from arauto.client.steps import Items, Request, Steps, Stream, listing, operation
 from arauto.encoding import encode
@@ -138,6 +138,8 @@ class Publishing(Exchange):
             return (yield from self._publish_batch(texts[:half])) + (
                 yield from self._publish_batch(texts[half:])
             )
+        if len(answer.results) != len(texts) or not all(each.id or each.error for each in answer.results):
+            raise NoAnswer(f"The answer from {self.url} is not Arauto's: it lacks a result for each event.")
         return [
             Refused(each.error) if each.error else Published(each.id, each.duplicate)
             for each in answer.results
