@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test check bench
+.PHONY: demo test test-brokers check bench
 
 demo: .venv/installed
 	$(BIN)/arauto demo
@@ -8,6 +8,10 @@ demo: .venv/installed
 test: .venv/installed tests/node_modules
 	.ci/system-packages
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+
+test-brokers: .venv/installed .tools/kafka
+	.ci/system-packages tests/brokers/packages
+	$(BIN)/pytest tests/brokers $(ARGS)
 
 check: .venv/installed
 	$(BIN)/ruff format --check .
@@ -24,6 +28,11 @@ bench: .venv/installed
 	$(BIN)/pip install --quiet --disable-pip-version-check $(shell grep '^uv==' requirements.lock)
 	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.lock --editable .
 	touch $@
+
+.tools/kafka: tests/brokers/pom.xml
+	.ci/system-packages tests/brokers/packages
+	rm -rf $@
+	mvn --batch-mode --quiet --file $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@
 
 tests/node_modules: tests/package-lock.json
 	.ci/system-packages
