@@ -144,11 +144,6 @@ class Refused:
 
 
 @dataclass(frozen=True)
-class BatchResults:
-    results: list[Published | Refused]
-
-
-@dataclass(frozen=True)
 class Event:
     """`data` is null once erased. A `suppressed` event repeats another's derived id with other data."""
 

@@ -33,9 +33,12 @@ def _publishing(name: str, text: str, body: object, answer: object, *parameters:
 
 def document(app: FastAPI) -> dict[str, Any]:
     whole = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
-    (draft, published, results, problem), schemas = msgspec.json.schema_components(
-        [Draft, views.Published, views.BatchResults, views.Problem], ref_template=_REF
+    (draft, published, refused, problem), schemas = msgspec.json.schema_components(
+        [Draft, views.Published, views.Refused, views.Problem], ref_template=_REF
     )
+    # By hand, as msgspec describes no union of two dataclasses.
+    outcomes = {"type": "array", "items": {"oneOf": [published, refused]}}
+    results = {"type": "object", "required": ["results"], "properties": {"results": outcomes}}
     tenant = {"name": "tenant", "in": "path", "required": True, "schema": {"type": "string"}}
     events = {"type": "array", "items": {"allOf": [draft, {"required": ["tenant"]}]}}
     batch = {
