@@ -51,6 +51,7 @@ class Settings(BaseSettings):
     role: Literal["both", "api", "worker"] = "both"
     processes: int = Field(1, ge=1, le=64)
     lease: Span = 8 * SECOND
+    drain_delay: Span | None = None
     max_in_flight: int = Field(1536, ge=4)
 
     max_data_bytes: int = Field(MIB, ge=2)

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from arauto.api.app import build_app
 from arauto.api.connection import Connection
 from arauto.api.front import Front
+from arauto.api.worker_front import WorkerFront
 from arauto.clock import Clock
 from arauto.errors import SetupError
 from arauto.service.node import Node
@@ -46,8 +47,9 @@ async def serving(
     settings: Settings, listener: socket.socket, clock: Clock | None = None
 ) -> AsyncIterator[Node]:
     """Leaving answers the requests that have arrived, then finishes the attempts in flight."""
+    front = WorkerFront if settings.role == "worker" else Front
     with listener:
-        async with run_node(settings, clock) as node, serve_http(Front(node, build_app(node)), listener):
+        async with run_node(settings, clock) as node, serve_http(front(node, build_app(node)), listener):
             yield node
 
 

@@ -23,6 +23,7 @@ HELP = {
     "role": "What this node does: api, worker or both.",
     "processes": "How many processes to run.",
     "lease": "How long a silent node keeps its endpoints.",
+    "drain_delay": "How long to go on serving after SIGTERM, while /readyz fails.",
     "max_in_flight": "Requests in flight in one process.",
     "max_data_bytes": "The size of an event's data, unless its contract says more.",
     "max_data_depth": "How deeply an event's data may nest.",

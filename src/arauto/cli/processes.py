@@ -3,15 +3,22 @@
 import asyncio
 import gc
 import logging
+import pkgutil
 import resource
 import signal
 import socket
 import sys
+from collections.abc import Callable
+from importlib import import_module
 
 import uvloop
 
+from arauto import api
 from arauto.api.server import bind, serving
+from arauto.cli.supervisor import Child, Supervisor
+from arauto.clock import SECOND
 from arauto.settings import Settings
+from arauto.store.opening import is_postgres
 
 log = logging.getLogger("arauto")
 
@@ -27,13 +34,36 @@ def run_processes(settings: Settings) -> None:
         (max(soft, min(_DESCRIPTORS, _DESCRIPTORS if hard == resource.RLIM_INFINITY else hard)), hard),
     )
     listener, settings = bind(settings)
-    uvloop.run(_serve(settings, listener))
+
+    def announce() -> None:
+        log.info("Arauto is listening on http://%s", settings.listen)
+
+    def run_child(child: Child) -> None:
+        uvloop.run(_serve(settings, child.listener, child.started, child.lifeline))
+
+    if settings.processes == 1:
+        uvloop.run(_serve(settings, listener, announce))
+    else:
+        _preload(settings)
+        Supervisor(listener, run_child).run(settings.processes, announce)
 
 
-async def _serve(settings: Settings, listener: socket.socket) -> None:
-    stop = asyncio.Event()
+def _preload(settings: Settings) -> None:
+    """What is imported before the fork costs its time and its memory once."""
+    for module in pkgutil.walk_packages(api.__path__, f"{api.__name__}."):
+        import_module(module.name)
+    import_module("arauto.store.postgres" if is_postgres(settings.database) else "arauto.store.sqlite")
+    gc.freeze()
+
+
+async def _serve(
+    settings: Settings, listener: socket.socket, started: Callable[[], None], lifeline: int | None = None
+) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        loop.add_signal_handler(number, stop.set)
+    if lifeline is not None:
+        loop.add_reader(lifeline, stop.set)
     async with serving(settings, listener) as node:
         if node.first_key:
             print(f"Your admin API key, shown only this once:\n\n    {node.first_key}\n", flush=True)
@@ -41,6 +71,10 @@ async def _serve(settings: Settings, listener: socket.socket) -> None:
         sys.setswitchinterval(0.0005)
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
-        log.info("Arauto is listening on http://%s", settings.listen)
+        started()
         await stop.wait()
+        if lifeline is not None:
+            loop.remove_reader(lifeline)
         log.info("Finishing what is in flight.")
+        node.draining = True
+        await asyncio.sleep((settings.drain_delay or 0) / SECOND)

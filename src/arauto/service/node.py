@@ -14,6 +14,7 @@ from arauto.ledger.admission import Admission
 from arauto.ledger.directory import Directory
 from arauto.ledger.writer import Writer
 from arauto.service.access import Caller
+from arauto.service.smtp import mail_server
 from arauto.service.throttle import Throttle
 from arauto.settings import Settings
 from arauto.store.database import Database
@@ -28,6 +29,7 @@ class Node:
         self.database = database
         self.clock = clock
         self.works = settings.role != "api"
+        self.mail_server = mail_server(settings)
         self.policy = AddressPolicy(settings.allow_networks, settings.allow_http)
         proxy = settings.proxy.get_secret_value() if settings.proxy else None
         self.sender = Sender(
@@ -52,5 +54,7 @@ class Node:
         self.tests: list[int] = []
         # Set to start the chores without waiting for their next turn.
         self.chores_wanted = asyncio.Event()
+        # Told to stop, and still serving.
+        self.draining = False
         # The admin key that a first start made, to be shown once.
         self.first_key: str | None = None
