@@ -52,3 +52,12 @@ def write_contracts(folder, **texts):
     for name, text in texts.items():
         (folder / f"{name}.toml").write_text(text)
     return folder
+
+
+# One attempt and no pause, so that a failure is an exhausted delivery.
+ONE_TRY = 'extends = "standard"\n[delivery]\nwaits = []\n'
+
+
+async def notices(server, tenant="acme", **filters):
+    """Oldest first."""
+    return (await server.call("GET", f"{tenant}/notices", limit=1000, **filters))["data"][::-1]

@@ -7,7 +7,7 @@ from contextlib import suppress
 from time import monotonic
 
 from arauto.errors import Unavailable
-from arauto.service import answers, erasure, pausing, recovering
+from arauto.service import announcing, answers, erasure, expiries, mailing, pausing, recovering, retention
 from arauto.service.node import Node
 
 log = logging.getLogger("arauto")
@@ -20,8 +20,14 @@ CHORES: dict[Chore, float] = {
     pausing.finish_sweeps: 2,
     recovering.advance: 2,
     answers.expire: 60,
+    expiries.erase_due: 60,
     erasure.blank_late_responses: 2,
     erasure.purge_tenants: 5,
+    retention.purge_events: 5,
+    retention.visit_tenants: 5,
+    retention.trim_audit: 600,
+    announcing.announce: 2,
+    mailing.send_next: 5,
 }
 
 

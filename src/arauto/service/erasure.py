@@ -14,7 +14,7 @@ from arauto.service import feed
 from arauto.service.access import ADMINISTER, Caller
 from arauto.service.changes import Change, change
 from arauto.service.node import Node
-from arauto.store import audit, erasure, events, history, notices, purging, tenants
+from arauto.store import audit, erasure, events, history, notices, portal_links, purging, tenants
 from arauto.store.database import Tx
 from arauto.store.erasure import ErasedTenant
 from arauto.store.events import FOREVER
@@ -22,7 +22,7 @@ from arauto.store.records import Credentials, Options
 
 # A blank row stays this long: it is how other nodes learn of the deletion, and their tallies may come late.
 TOMBSTONE = 10 * MINUTE
-_ENDPOINTS_PER_STEP = 5
+ENDPOINTS_PER_STEP = 5
 _WATCHED_PER_STEP = 200
 
 
@@ -86,6 +86,7 @@ async def delete_tenant(node: Node, caller: Caller, id: str) -> None:
             tx, replace(tenant, name="", attributes="{}", metadata="{}", erased=True, updated_at=now)
         )
         await tenants.touch(tx, tenant.pk)
+        await portal_links.delete_of_tenant(tx, tenant.pk)
         last_entry = await audit.last_of(tx, environment, id)
         await erasure.add_tenant(tx, ErasedTenant(tenant.pk, environment, id, last_entry, now))
         details = msgspec.json.encode({"revoked_keys": await erasure.revoke_keys(tx, environment, id, now)})
@@ -121,7 +122,7 @@ async def _purge_step(tx: Tx, erased: ErasedTenant, now: int) -> None:
         await audit.delete(tx, entries)
     elif now < erased.erased_at + TOMBSTONE:
         await erasure.postpone_tenant(tx, pk, erased.erased_at + TOMBSTONE)
-    elif endpoints := await purging.endpoints_of(tx, pk, _ENDPOINTS_PER_STEP):
+    elif endpoints := await purging.endpoints_of(tx, pk, ENDPOINTS_PER_STEP):
         await purging.delete_endpoints(tx, endpoints)
     else:
         await erasure.remove_tenant(tx, pk)

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from arauto.clock import SECOND, Clock
 from arauto.contracts import load_contracts
 from arauto.errors import SetupError
-from arauto.service import chores, keys
+from arauto.service import chores, keys, operator_tenant
 from arauto.service.node import Node
 from arauto.settings import Settings
 from arauto.store import tenants
@@ -21,6 +21,7 @@ async def run_node(settings: Settings, clock: Clock | None = None) -> AsyncItera
     known = ", ".join(sorted(contracts))
     if settings.contract not in contracts:
         raise SetupError(f"ARAUTO_CONTRACT: there is no contract {settings.contract!r}. There are: {known}.")
+    contracts[operator_tenant.contract().name] = operator_tenant.contract()
     async with AsyncExitStack() as stack:
         secret_key = settings.secret_key.get_secret_value() if settings.secret_key else None
         database = await open_database(settings.database, secret_key)

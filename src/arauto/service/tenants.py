@@ -9,7 +9,7 @@ from arauto.contracts import Contract
 from arauto.contracts.reader import nearest
 from arauto.errors import Conflict, Invalid, Refusal, TooLarge
 from arauto.ledger import lifecycle
-from arauto.service import paging
+from arauto.service import operator_tenant, paging
 from arauto.service.access import ADMINISTER, READ, Caller, require
 from arauto.service.changes import Change, begin, reach
 from arauto.service.endpoint_rules import check_contract
@@ -57,6 +57,8 @@ async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) 
 
 def _filled(node: Node, tenant: Tenant, form: TenantForm) -> Tenant:
     values = {name: value for name, value in form.given().items() if value is not None}
+    if tenant.id == operator_tenant.ID:
+        values["contract"] = operator_tenant.contract_name(values.get("contract"))
     name = values.get("contract", tenant.contract)
     if name not in node.contracts:
         raise Invalid(
