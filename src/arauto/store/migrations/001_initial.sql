@@ -284,3 +284,11 @@ CREATE INDEX portal_links_by_tenant ON portal_links (tenant);
 -- The first answer to a request with an idempotency key. `sealed` is NULL while the work is being done.
 CREATE TABLE answers (id text PRIMARY KEY, claimed_at bigint NOT NULL, sealed bytea);
 CREATE INDEX answers_by_age ON answers (claimed_at);
+
+CREATE TABLE expiries (
+    at bigint NOT NULL,
+    environment text NOT NULL,
+    tenant_id text NOT NULL,
+    event_id text NOT NULL,
+    PRIMARY KEY (at, environment, tenant_id, event_id)
+);
