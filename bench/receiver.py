@@ -17,6 +17,8 @@ from bench.processes import free_port, running
 from bench.samples import ID_HEADERS, ID_IN_BODY
 
 ORIGINS = [f"127.1.{number // 250}.{number % 250 + 1}" for number in range(500)]
+# A sender parses and keeps every name in a certificate, for each connection.
+NAMES_PER_CERTIFICATE = 10
 STALL_TIMEOUT_S = 30
 DRAIN_TIMEOUT_S = 900
 
@@ -69,7 +71,6 @@ def run_receiver(folder: Path, authority: Authority) -> Iterator[Receiver]:
         raise BenchError("nginx is not installed.")
     port = free_port()
     authority.issue(folder / "receiver.pem", "127.0.0.1")
-    authority.issue(folder / "origins.pem", *ORIGINS)
     config = (
         Path(__file__)
         .with_name("nginx.conf")
@@ -78,7 +79,7 @@ def run_receiver(folder: Path, authority: Authority) -> Iterator[Receiver]:
         .replace("@id_headers@", "".join(f"$http_{name.replace('-', '_')}" for name in ID_HEADERS))
         .replace("@id_in_body@", ID_IN_BODY)
         .replace("@port@", str(port))
-        .replace("@origins@", " ".join(f"listen {origin}:{port} ssl;\n" for origin in ORIGINS))
+        .replace("@origins@", "\n".join(_origin_servers(folder, authority, port)))
     )
     (folder / "nginx.conf").write_text(config)
 
@@ -88,6 +89,14 @@ def run_receiver(folder: Path, authority: Authority) -> Iterator[Receiver]:
 
     with running([nginx, "-p", str(folder), "-c", "nginx.conf"], folder / "nginx.log", listening):
         yield Receiver(port, folder / "arrivals.log")
+
+
+def _origin_servers(folder: Path, authority: Authority, port: int) -> Iterator[str]:
+    for first in range(0, len(ORIGINS), NAMES_PER_CERTIFICATE):
+        origins = ORIGINS[first : first + NAMES_PER_CERTIFICATE]
+        file = authority.issue(folder / f"origins-{first}.pem", *origins).name
+        listen = " ".join(f"listen {origin}:{port} ssl;" for origin in origins)
+        yield f"server {{ {listen} ssl_certificate {file}; ssl_certificate_key {file}; return 204; }}"
 
 
 def _load_echo(nginx: str) -> str:
