@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from arauto import api
+from arauto import api, portal
 from arauto.api import problems, routes
 from arauto.api.document import document
 from arauto.errors import Refusal
@@ -38,6 +38,7 @@ def build_app(node: Node) -> FastAPI:
     for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
         if module.ispkg and (adapter := getattr(import_module(module.name), "Adapter", None)):
             app.add_middleware(adapter, node=node)
+    portal.mount(app)
     app.openapi = cache(lambda: document(app))  # type: ignore[method-assign]
     return app
 

@@ -1,0 +1,35 @@
+"""The tenant's portal, the operator's console and the API reference: pages over `service`."""
+
+import asyncio
+from importlib import import_module
+
+from fastapi import FastAPI
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from arauto.portal.branding import Brand, read_brand
+
+_PATHS = ("/portal", "/portal/{rest:path}", "/console", "/console/{rest:path}", "/docs")
+
+
+class _Deferred:
+    """Loads Jinja, Babel and the templates at the first visit, on a thread so that deliveries go on."""
+
+    def __init__(self, app: FastAPI, brand: Brand) -> None:
+        self._app, self._brand = app, brand
+        self._site: ASGIApp | None = None
+        self._loading = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._loading:
+            site = self._site = self._site or await asyncio.to_thread(self._load)
+        await site(scope, receive, send)
+
+    def _load(self) -> ASGIApp:
+        site: ASGIApp = import_module("arauto.portal.site").build_site(self._app, self._brand)
+        return site
+
+
+def mount(app: FastAPI) -> None:
+    site = _Deferred(app, read_brand(app.state.node.settings))
+    app.router.routes += [Route(path, site, include_in_schema=False) for path in _PATHS]

@@ -1,0 +1,47 @@
+"""Charts, notices and the integration guide."""
+
+import asyncio
+
+from markupsafe import Markup
+from starlette.responses import Response
+
+from arauto import guide
+from arauto.portal import charts
+from arauto.portal.pages.endpoints import by_id
+from arauto.portal.visit import Pages, Visit
+from arauto.service import notices
+
+pages = Pages()
+
+_ON_A_PAGE = 25
+_MOST_GUIDES = 32
+
+
+@pages.on("GET", "/activity")
+async def activity(visit: Visit) -> Response:
+    chart = await charts.load(visit, visit.tenant.id, visit.asked("endpoint") or None)
+    return visit.render("activity", chart=chart, endpoints=await by_id(visit))
+
+
+@pages.on("GET POST", "/notices")
+async def notice_list(visit: Visit) -> Response:
+    if visit.posted:
+        await notices.mark_all_read(*visit.on_tenant)
+        return visit.redirect("notices", done="read")
+    found = await notices.page(*visit.on_tenant, visit.asked("cursor"), _ON_A_PAGE)
+    return visit.render(
+        "notices", found=found, marks=visit.caller.role in notices.MARK.roles, endpoints=await by_id(visit)
+    )
+
+
+@pages.on("GET", "/guide")
+async def integration_guide(visit: Visit) -> Response:
+    text = await asyncio.to_thread(
+        guide.render,
+        visit.contract,
+        locale=visit.words.locale,
+        format="fragment",
+        product_name=visit.brand.name,
+        event_types=list(visit.catalog.values()),
+    )
+    return visit.render("guide", guide=Markup(text))
