@@ -1,0 +1,1 @@
+"""A Django app whose one migration creates the outbox's table."""
