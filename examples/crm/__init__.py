@@ -1,0 +1,1 @@
+"""A small CRM that decides when each of the `codewo` contract's 11 events fires."""
