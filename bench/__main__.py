@@ -31,7 +31,7 @@ from bench.servers import Server
 from bench.targets import MET, Result, compare, judge
 from bench.trial import Rig, Trial
 
-BASELINE_MAX_S = 5
+BASELINE_MAX_S = 3
 FAULTS = (BenchError, OSError, subprocess.TimeoutExpired, apsw.Error, asyncpg.PostgresError)
 
 Step = tuple[list[Result], AbstractContextManager[Server]]
@@ -87,7 +87,7 @@ def run(options: argparse.Namespace, folder: Path) -> bool:
     results: list[Result] = []
     with run_receiver(folder, authority) as receiver:
         rig = Rig(folder, authority, receiver, **sizes)
-        direct = baseline(folder, receiver.url("ok", 0), rig.connections, min(rig.seconds, BASELINE_MAX_S))
+        direct = baseline(folder, receiver, rig.connections, min(rig.seconds, BASELINE_MAX_S))
         print(f"baseline: {direct:,.0f} requests/s from wrk to the receiver", flush=True)
         for step in plan(options, authority.file):
             for result in measure(rig, step):

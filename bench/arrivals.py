@@ -50,6 +50,15 @@ def first_served(log: bytes, after: float) -> list[float]:
     return list(first.values())
 
 
+def closing_rate(log: bytes, seconds: float) -> float:
+    """Requests a second over the last `seconds` of the log."""
+    times = [float(at) for at, *_ in _attempts(log)]
+    if len(set(times)) < 2:
+        raise BenchError("Next to nothing reached the receiver. The machine may be too busy to measure on.")
+    since = max(times[0], times[-1] - seconds)
+    return sum(at > since for at in times) / (times[-1] - since)
+
+
 def _attempts(log: bytes) -> Iterator[tuple[bytes, bytes, bytes, bytes]]:
     # The last piece is empty, or a line that nginx is still writing.
     for line in log.split(b"\n")[:-1]:

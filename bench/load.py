@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import BenchError
+from bench.arrivals import closing_rate
+from bench.receiver import Receiver
 from bench.samples import DATA_BYTES, FIRST_SERIAL, SERIAL
 
 EVENT_ID = re.compile(rb'"id": ?"([^"]+)"')
 ANSWER_TIMEOUT_S = 60
+HANDSHAKES_S = 2
 UNLIMITED = 10**9
 
 
@@ -59,18 +62,18 @@ def accepted_ids(answers: Sequence[bytes], events_each: int) -> set[bytes]:
     return ids
 
 
-def baseline(folder: Path, url: str, connections: int, seconds: float) -> float:
+def baseline(folder: Path, receiver: Receiver, connections: int, seconds: float) -> float:
     """Requests a second that the receiver takes with no sender in between."""
     script = folder / "baseline.lua"
     script.write_text(
         f'wrk.method, wrk.body = "POST", string.rep("x", {DATA_BYTES})\n'
         'wrk.headers["webhook-id"] = string.rep("0", 30)\n'
     )
-    report = _wrk(url, script, connections, seconds, [])
-    rate = re.search(r"Requests/sec:\s+([\d.]+)", report)
-    if not rate or "Non-2xx" in report or "Socket errors" in report:
+    # wrk's own rate would count the time that it spends on handshakes.
+    report = _wrk(receiver.url("ok", 0), script, connections, HANDSHAKES_S + seconds, [])
+    if "Non-2xx" in report or "Socket errors" in report:
         raise BenchError(f"The baseline had errors. wrk says:\n{report}")
-    return float(rate[1])
+    return closing_rate(receiver.log(), seconds)
 
 
 def _pieces(request: bytes) -> str:
