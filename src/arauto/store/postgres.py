@@ -165,15 +165,15 @@ class Postgres(Database):
     async def _transact(self, work: Work[T], begin: str, hot: bool) -> T:
         try:
             async with self._pools[hot].acquire(timeout=_WAIT_SECONDS) as connection:
-                await connection.execute(begin + _HOT if hot else begin)
                 try:
+                    await connection.execute(begin + _HOT if hot else begin)
                     result = await work(_Tx(self, connection))
+                    await connection.execute("COMMIT")
+                    return result
                 except BaseException:
                     with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
                         await connection.execute("ROLLBACK")
                     raise
-                await connection.execute("COMMIT")
-                return result
         except (*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError) as error:
             raise unavailable(str(error) or type(error).__name__) from error
 
