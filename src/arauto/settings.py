@@ -76,6 +76,7 @@ class Settings(BaseSettings):
     portal_origins: Words = []
     locale: Literal["en", "pt-BR"] = "en"
 
+    metrics_key: SecretStr | None = Field(None, min_length=16)
     log_format: Literal["text", "json"] = "text"
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 

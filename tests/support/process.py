@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 
@@ -59,6 +60,10 @@ class Process(Api):
         assert self.process.poll() is None, self.log
         with suppress(httpx.TransportError):
             return (await self.http.get("/healthz")).is_success
+
+    def children(self):
+        pid = self.process.pid
+        return {int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
 
     def signal(self, number):
         self.process.send_signal(number)

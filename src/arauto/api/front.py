@@ -117,9 +117,11 @@ class Front:
         path: str = scope["path"]
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Invalid("The URL contains a NUL character.")
-        ours = path.startswith("/v1/") or path == "/metrics"
+        ours = path.startswith("/v1/")
         if ours:
             scope["caller"] = await keys.authenticate(self._node, _bearer(headers))
+        elif path == "/metrics":
+            scope["key"] = _bearer(headers)
         if scope["method"] in ("GET", "HEAD"):
             return receive
         limit = self._batch_bytes if path.startswith(_TAKE_LARGE_BODIES) else _FORM_BYTES

@@ -17,6 +17,7 @@ from arauto.errors import SetupError
 from arauto.service.node import Node
 from arauto.service.running import run_node
 from arauto.settings import Settings
+from arauto.telemetry.board import Board
 
 _BACKLOG = 4096
 # Longer than load balancers and HTTP clients keep an idle connection, so it is they who close it.
@@ -44,12 +45,15 @@ def bind(settings: Settings) -> tuple[socket.socket, Settings]:
 
 @asynccontextmanager
 async def serving(
-    settings: Settings, listener: socket.socket, clock: Clock | None = None
+    settings: Settings, listener: socket.socket, clock: Clock | None = None, board: Board | None = None
 ) -> AsyncIterator[Node]:
     """Leaving answers the requests that have arrived, then finishes the attempts in flight."""
     front = WorkerFront if settings.role == "worker" else Front
     with listener:
-        async with run_node(settings, clock) as node, serve_http(front(node, build_app(node)), listener):
+        async with (
+            run_node(settings, clock, board) as node,
+            serve_http(front(node, build_app(node)), listener),
+        ):
             yield node
 
 

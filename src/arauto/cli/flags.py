@@ -42,6 +42,7 @@ HELP = {
     "brand_color": "The portal's accent colour.",
     "portal_origins": "Origins that may show the portal in an iframe, comma-separated.",
     "locale": "The language of e-mails, and the portal's default.",
+    "metrics_key": "A key that reads /metrics and nothing else; 16 characters or more.",
     "log_format": "The form of log lines: text or json.",
     "log_level": "The least that is logged.",
 }

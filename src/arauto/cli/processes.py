@@ -19,6 +19,8 @@ from arauto.cli.supervisor import Child, Supervisor
 from arauto.clock import SECOND
 from arauto.settings import Settings
 from arauto.store.opening import is_postgres
+from arauto.telemetry.board import Board
+from arauto.telemetry.logs import configure_logs
 
 log = logging.getLogger("arauto")
 
@@ -26,23 +28,23 @@ _DESCRIPTORS = 65_536
 
 
 def run_processes(settings: Settings) -> None:
-    logging.basicConfig(level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("uvicorn").setLevel(logging.WARNING)
+    configure_logs(settings)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(
         resource.RLIMIT_NOFILE,
         (max(soft, min(_DESCRIPTORS, _DESCRIPTORS if hard == resource.RLIM_INFINITY else hard)), hard),
     )
     listener, settings = bind(settings)
+    board = Board(settings.processes)
 
     def announce() -> None:
         log.info("Arauto is listening on http://%s", settings.listen)
 
     def run_child(child: Child) -> None:
-        uvloop.run(_serve(settings, child.listener, child.started, child.lifeline))
+        uvloop.run(_serve(settings, child.listener, board.seat(child.place), child.started, child.lifeline))
 
     if settings.processes == 1:
-        uvloop.run(_serve(settings, listener, announce))
+        uvloop.run(_serve(settings, listener, board, announce))
     else:
         _preload(settings)
         Supervisor(listener, run_child).run(settings.processes, announce)
@@ -57,14 +59,18 @@ def _preload(settings: Settings) -> None:
 
 
 async def _serve(
-    settings: Settings, listener: socket.socket, started: Callable[[], None], lifeline: int | None = None
+    settings: Settings,
+    listener: socket.socket,
+    board: Board,
+    started: Callable[[], None],
+    lifeline: int | None = None,
 ) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     if lifeline is not None:
         loop.add_reader(lifeline, stop.set)
-    async with serving(settings, listener) as node:
+    async with serving(settings, listener, board=board) as node:
         if node.first_key:
             print(f"Your admin API key, shown only this once:\n\n    {node.first_key}\n", flush=True)
         # SQLite's writer thread waits this long for its turn after each statement.

@@ -118,6 +118,9 @@ class Supervisor:
         except ArautoError as error:
             reporter.send(str(error))
             sys.exit(1)
+        except Exception:
+            log.exception("This process failed.")
+            sys.exit(1)
 
 
 def _report_of(place: _Place) -> str | None:

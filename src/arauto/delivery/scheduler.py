@@ -208,6 +208,14 @@ class Scheduler:
         self._shares, self._released = {}, set()
         self._writer.forget_lease()
 
+    def overdue(self, by: int) -> bool:
+        """Whether a lane has work that none of its limits, and no other request, keeps from starting by then."""
+        return any(
+            (lane.ready or ((lane.loading or lane.more_at <= by) and self._memory.room(lane.share) > 0))
+            for lane in self.lanes.values()
+            if lane.endpoint and not (lane.busy or lane.waiting) and lane.not_before <= by
+        )
+
     @property
     def quiet(self) -> bool:
         """Nothing is in flight, and nothing that this process knows of may be started now."""

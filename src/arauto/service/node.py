@@ -18,11 +18,20 @@ from arauto.service.smtp import mail_server
 from arauto.service.throttle import Throttle
 from arauto.settings import Settings
 from arauto.store.database import Database
+from arauto.telemetry.board import Board
+from arauto.telemetry.monitor import Monitor
+from arauto.telemetry.tracing import start_tracing
+from arauto.telemetry.watch import Watch
 
 
 class Node:
     def __init__(
-        self, settings: Settings, contracts: Mapping[str, Contract], database: Database, clock: Clock
+        self,
+        settings: Settings,
+        contracts: Mapping[str, Contract],
+        database: Database,
+        clock: Clock,
+        board: Board,
     ) -> None:
         self.settings = settings
         self.contracts = contracts
@@ -47,6 +56,9 @@ class Node:
         self.worker = Worker(
             database, self.directory, self.writer, self.scheduler, lease, clock, works=self.works
         )
+        watch = Watch(board, self.writer, self.scheduler, clock, works=self.works)
+        self.monitor = Monitor(board, watch, database, clock)
+        self.spans = start_tracing(self.writer)
         self.throttle = Throttle(settings.publish_rate_limit) if settings.publish_rate_limit else None
         # By the key's text. The commit of each publish checks that its key has not been revoked.
         self.publishers: dict[str, Caller] = {}

@@ -46,7 +46,10 @@ async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> 
             event.refusal = refusal.with_traceback(None)
         if count % _SLICE == 0:
             await asyncio.sleep(0)
-    if admitted:
+    if node.spans and admitted:
+        with node.spans.publishing(admitted):
+            await node.writer.publish(admitted, caller.key_pk)
+    elif admitted:
         await node.writer.publish(admitted, caller.key_pk)
 
 

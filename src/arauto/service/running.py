@@ -12,10 +12,13 @@ from arauto.service.node import Node
 from arauto.settings import Settings
 from arauto.store import tenants
 from arauto.store.opening import open_database
+from arauto.telemetry.board import Board
 
 
 @asynccontextmanager
-async def run_node(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Node]:
+async def run_node(
+    settings: Settings, clock: Clock | None = None, board: Board | None = None
+) -> AsyncIterator[Node]:
     """Leaving finishes the attempts that are in flight."""
     contracts = load_contracts(settings.contracts_dir)
     known = ", ".join(sorted(contracts))
@@ -33,10 +36,13 @@ async def run_node(settings: Settings, clock: Clock | None = None) -> AsyncItera
             )
         if above := settings.delivery_numbers_above:
             await database.write(lambda tx: tx.skip_numbers(above))
-        node = Node(settings, contracts, database, clock or Clock())
+        node = Node(settings, contracts, database, clock or Clock(), board or Board())
+        if node.spans:
+            stack.push_async_callback(node.spans.close)
         stack.push_async_callback(node.sender.close)
         await node.worker.start()
         stack.push_async_callback(node.worker.stop, max(c.timeout for c in contracts.values()) / SECOND + 2)
+        await stack.enter_async_context(node.monitor.running())
         if node.works:
             stack.push_async_callback(_cancel, asyncio.create_task(chores.keep_doing(node)))
         if settings.api_key is None:

@@ -5,7 +5,7 @@ from cryptography.exceptions import InvalidTag
 from arauto.store.database import Tx
 
 
-def _place(id: str) -> str:
+def place(id: str) -> str:
     return f"answer/{id}"
 
 
@@ -27,14 +27,14 @@ async def get(tx: Tx, id: str) -> tuple[int, bytes | None] | None:
     if row is None:
         return None
     try:
-        return row[0], row[1] and tx.database.cipher.open(row[1], _place(id))
+        return row[0], row[1] and tx.database.cipher.open(row[1], place(id))
     except InvalidTag:
         return row[0], None
 
 
 async def keep(tx: Tx, id: str, answer: bytes) -> None:
     await tx.run(
-        "UPDATE answers SET sealed = $2 WHERE id = $1", id, tx.database.cipher.seal(answer, _place(id))
+        "UPDATE answers SET sealed = $2 WHERE id = $1", id, tx.database.cipher.seal(answer, place(id))
     )
 
 

@@ -3,7 +3,7 @@
 import msgspec
 from cryptography.exceptions import InvalidTag
 
-from arauto.errors import Unavailable
+from arauto.store import key_check
 from arauto.store.database import Row, Tx
 from arauto.store.records import Credentials, Endpoint, Options
 
@@ -17,16 +17,12 @@ def place(tenant: int, id: str) -> str:
     return f"endpoint/{tenant}/{id}"
 
 
-def _rekeyed() -> Unavailable:
-    return Unavailable("The database's secret key has changed: restart this node with the new one.")
-
-
 def _read(tx: Tx, row: Row) -> Endpoint:
     pk, tenant, id, url, state, sweep, version, options, sealed, created_at, updated_at = row
     try:
         credentials = _credentials(tx.database.cipher.open(sealed, place(tenant, id)))
     except InvalidTag:
-        raise _rekeyed() from None
+        raise key_check.rekeyed() from None
     return Endpoint(
         pk, tenant, id, url, state, sweep, version, _options(options), credentials, created_at, updated_at
     )
@@ -34,8 +30,8 @@ def _read(tx: Tx, row: Row) -> Endpoint:
 
 async def _values(tx: Tx, endpoint: Endpoint) -> list[object]:
     cipher = tx.database.cipher
-    if await tx.value("SELECT salt FROM key_check") != cipher.salt:
-        raise _rekeyed()
+    if not await key_check.is_current(tx):
+        raise key_check.rekeyed()
     values = list(msgspec.structs.astuple(endpoint)[1:])
     values[6] = msgspec.json.encode(endpoint.options).decode()
     values[7] = cipher.seal(msgspec.json.encode(endpoint.credentials), place(endpoint.tenant, endpoint.id))

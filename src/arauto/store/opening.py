@@ -1,27 +1,23 @@
 """Opening a database: connect, migrate under a lock, and check the secret key."""
 
-import os
 import re
-import secrets
 from importlib.resources import files
 from pathlib import Path
 
-from cryptography.exceptions import InvalidTag
-
 from arauto.errors import SetupError, Unavailable
+from arauto.store import key_check, key_files
 from arauto.store.cipher import Cipher
 from arauto.store.database import Database, Tx
-
-_CHECK = "key_check"
 
 
 def is_postgres(location: str) -> bool:
     return location.startswith(("postgresql://", "postgres://"))
 
 
-def key_file(location: str) -> Path:
-    """Where a SQLite installation keeps the secret key that it made for itself."""
-    return Path(location).expanduser().with_suffix(".key")
+def require_file(location: str) -> None:
+    """For a command that must not make a new database when it is run in the wrong folder."""
+    if "://" not in location and not Path(location).expanduser().is_file():
+        raise SetupError(f"There is no database at {location}. Set ARAUTO_DATABASE, or pass --database.")
 
 
 def migrations() -> list[str]:
@@ -38,7 +34,9 @@ async def open_database(location: str, secret_key: str | None) -> Database:
 
     async def prepare(tx: Tx) -> Cipher:
         await migrate(tx, migrations())
-        return await _unlock(tx, location, secret_key)
+        if await key_check.is_set(tx):
+            return (await unlock(tx, location, secret_key))[1]
+        return await key_check.set_key(tx, secret_key or _first_key(key_files.current(location)))
 
     database = await connect(location)
     try:
@@ -51,7 +49,7 @@ async def open_database(location: str, secret_key: str | None) -> Database:
     return database
 
 
-async def connect(location: str) -> Database:
+async def connect(location: str, name: str = "The database in ARAUTO_DATABASE") -> Database:
     if "://" in location and not is_postgres(location):
         raise SetupError("ARAUTO_DATABASE must be a file path or a postgresql:// URL.")
     try:
@@ -67,7 +65,10 @@ async def connect(location: str) -> Database:
         return Sqlite(Path(location).expanduser())
     except Exception as error:
         cause = str(error) or type(error).__name__
-        raise SetupError(f"The database in ARAUTO_DATABASE cannot be opened: {cause}") from error
+        if isinstance(error, ValueError):
+            # The parser quotes the part that it stumbled on, which tends to be a piece of the password.
+            cause = "its URL is malformed. In a password, write / as %2F, @ as %40, # as %23 and ? as %3F."
+        raise SetupError(f"{name} cannot be opened: {cause}") from None
 
 
 async def migrate(tx: Tx, scripts: list[str]) -> None:
@@ -84,40 +85,28 @@ async def migrate(tx: Tx, scripts: list[str]) -> None:
         await tx.run("INSERT INTO schema_versions VALUES ($1)", version)
 
 
-async def set_key(tx: Tx, secret_key: str) -> Cipher:
-    cipher = Cipher(secret_key, os.urandom(16))
-    await tx.run("DELETE FROM key_check")
-    await tx.run("INSERT INTO key_check VALUES ($1, $2)", cipher.salt, cipher.seal(b"", _CHECK))
-    return cipher
-
-
-async def _unlock(tx: Tx, location: str, secret_key: str | None) -> Cipher:
-    row = await tx.one("SELECT salt, sealed FROM key_check")
+async def unlock(tx: Tx, location: str, secret_key: str | None) -> tuple[str, Cipher]:
+    """The secret key, from the key file if none is given, once it has been seen to open this database."""
     source = "ARAUTO_SECRET_KEY"
     if secret_key is None:
-        path = key_file(location)
+        path, upcoming = key_files.current(location), key_files.upcoming(location)
         source = f"The secret key in {path}"
+        # The last step of a rotation, so that one that was cut off after its commit is finished too.
+        if upcoming.exists() and await key_check.try_key(tx, key_files.read(upcoming)):
+            upcoming.replace(path)
+            key_files.sync(path)
         if not path.exists():
-            if row:
-                raise SetupError(
-                    f"This database was made with a secret key, but ARAUTO_SECRET_KEY is unset and {path} "
-                    "is missing. Set the variable or put the file back."
-                )
-            write_key_file(path, secrets.token_hex(32))
-        secret_key = path.read_text("utf-8").strip()
-    if row is None:
-        return await set_key(tx, secret_key)
-    cipher = Cipher(secret_key, row[0])
-    try:
-        cipher.open(row[1], _CHECK)
-    except InvalidTag:
-        raise SetupError(f"{source} is not the secret key that this database was encrypted with.") from None
-    return cipher
+            raise SetupError(
+                f"This database was made with a secret key, but ARAUTO_SECRET_KEY is unset and {path} "
+                "is missing. Set the variable or put the file back."
+            )
+        secret_key = key_files.read(path)
+    if (cipher := await key_check.try_key(tx, secret_key)) is None:
+        raise SetupError(f"{source} is not the secret key that this database was encrypted with.")
+    return secret_key, cipher
 
 
-def write_key_file(path: Path, secret_key: str) -> None:
-    """The file reaches the disk before anything is sealed with it."""
-    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-        file.write(secret_key + "\n")
-        file.flush()
-        os.fsync(file.fileno())
+def _first_key(path: Path) -> str:
+    if not path.exists():
+        key_files.write(path, key_files.new_key())
+    return key_files.read(path)
