@@ -1,4 +1,3 @@
-
 import asyncpg
 
 from arauto.clock import DAY, HOUR
@@ -51,7 +50,7 @@ async def test_all_of_history_goes_with_its_contracts_window(start_server, recei
     await wait(arauto, "3d")
     bare = {"tenants": 2, "endpoints": 2, "schedules": 2}
     assert await counts(arauto) == bare | {"events": 1, "deliveries": 1, "attempts": 1, "tallies": 1}
-    await wait(arauto, "26d")
+    await wait(arauto, "27d")
     assert await counts(arauto) == bare
     again = await arauto.publish(idempotency_key="k")
     assert await feed(arauto, cursor=cursor) == [again]

@@ -60,7 +60,7 @@ def _spellings(node: Node, text: str) -> set[str]:
     for prefix in {contract.spec.id.prefix for contract in node.contracts.values()}:
         if text.lower().startswith(prefix.lower()):
             spellings |= {prefix + text[len(prefix) :].upper(), prefix + text[len(prefix) :].lower()}
-    return spellings
+    return spellings | {each.encode().lower().decode() for each in spellings}
 
 
 async def _deliveries(tx: Tx, kind: str, found: lookup.Found) -> list[views.Delivery]:

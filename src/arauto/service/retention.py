@@ -8,6 +8,7 @@ one passed over (events with a pending delivery, commits out of order) and for e
 from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
+from time import monotonic
 from typing import NamedTuple
 
 from arauto.clock import HOUR, MINUTE, SECOND
@@ -23,9 +24,11 @@ from arauto.store.retention import Ages, Bookmark
 # The other walks are named by their window.
 _ROUND = 0
 _TENANTS_PER_STEP = 200
-_VISITS_PER_STEP = 10
+_VISITS_PER_STEP = 50
 # Spaces the rounds so that even a window of seconds costs many idle tenants next to nothing.
 _MS_PER_TENANT = 10
+# A chore that has more to do gets a third of the time under load. One that works this long gets three quarters.
+_CATCH_UP_SECONDS = 3
 
 
 class _Stretch(NamedTuple):
@@ -35,6 +38,7 @@ class _Stretch(NamedTuple):
     events: list[int]
     tenants: set[int]
     more: bool
+    behind: bool
 
 
 async def purge_events(node: Node) -> bool:
@@ -46,9 +50,12 @@ async def purge_events(node: Node) -> bool:
             await _delete_unused(tx, node, stretch.events, now)
 
     for window in {contract.history for contract in node.contracts.values()}:
-        if stretch := await node.database.read(partial(_next_stretch, node=node, window=window, now=now)):
+        deadline = monotonic() + _CATCH_UP_SECONDS
+        while stretch := await node.database.read(partial(_next_stretch, node=node, window=window, now=now)):
             await node.database.write(partial(delete, stretch=stretch))
-            more |= stretch.more
+            if not (stretch.more and stretch.behind and monotonic() < deadline):
+                more |= stretch.more
+                break
     return more
 
 
@@ -62,7 +69,8 @@ async def _next_stretch(tx: Tx, node: Node, window: int, now: int) -> _Stretch |
     events = await purging.one_step_of(tx, list(old))
     cut = len(events) < len(old)
     end = Bookmark(event=events[-1] if cut else rows[-1][0])
-    return _Stretch(window, start, end, events, {old[n] for n in events}, cut or len(rows) == EVENTS_PER_STEP)
+    more, behind = cut or len(rows) == EVENTS_PER_STEP, rows[0][1] < cutoff - min(HOUR, window // 10)
+    return _Stretch(window, start, end, events, {old[number] for number in events}, more, behind)
 
 
 def _passed(events: Sequence[Row], cutoff: int, now: int) -> list[Row]:
@@ -111,7 +119,11 @@ def _is_overdue(node: Node, ages: Ages, now: int) -> bool:
     cutoff = now - contract.history
     if ages.held is not None and ages.held <= cutoff + expiry.warning_time(contract.history):
         return True
-    return any(at is not None and at < cutoff for at in ages.others)
+    # Another tally ages out each hour, which alone is not worth a visit to every active tenant.
+    if ages.tally is not None and ages.tally < cutoff - contract.history // 30:
+        return True
+    others = (ages.event, ages.notice, ages.recovery, ages.deleted_endpoint)
+    return any(at is not None and at < cutoff for at in others)
 
 
 async def _visit(tx: Tx, node: Node, pk: int, after: int, now: int) -> int | None:

@@ -5,24 +5,23 @@ from typing import NamedTuple
 from arauto.store.database import Tx
 
 _MOST = 50
-_IN_SCOPE = f"t.environment || '' = $1 AND NOT t.erased AND t.pk + 0 = coalesce($2, t.pk) LIMIT {_MOST}"
-_GIVEN = "rows($3: given text) AS r CROSS JOIN"
-_THROUGH_EVENT = "CROSS JOIN events e CROSS JOIN tenants t WHERE e.number = d.event AND t.pk = e.tenant + 0"
+_GIVEN = "= ANY($3::text[])"
+_OF_DELIVERY = "(SELECT tenant FROM events WHERE number = (SELECT event FROM deliveries WHERE number = {}))"
 
-# Each gives the id as it is stored, the tenant's id, and the event's or the delivery's number.
+# Each gives the id as it is stored, the tenant, and the event's or the delivery's number. There is no
+# join, so a planner can only start from the id.
 _QUERIES = {
-    "event": f"""SELECT e.id, t.id, e.number FROM {_GIVEN} events e CROSS JOIN tenants t
-        WHERE e.id = r.given AND t.pk = e.tenant + 0""",
-    "message": f"""SELECT d.message_id, t.id, d.number FROM {_GIVEN} deliveries d {_THROUGH_EVENT}
-        AND d.message_id = r.given""",
-    "delivery": f"""SELECT CAST(d.number AS text), t.id, d.number FROM rows($3: given bigint) AS r
-        CROSS JOIN deliveries d {_THROUGH_EVENT} AND d.number = r.given""",
-    "attempt": f"""SELECT a.id, t.id, d.number FROM {_GIVEN} attempts a CROSS JOIN deliveries d {_THROUGH_EVENT}
-        AND a.id = r.given AND d.number = a.delivery""",
-    "endpoint": f"""SELECT n.id, t.id, 0 FROM {_GIVEN} endpoints n CROSS JOIN tenants t
-        WHERE lower(n.id) = lower(r.given) AND t.pk = n.tenant + 0 AND n.state <> 'deleted'""",
-    "tenant": f"SELECT t.id, t.id, 0 FROM {_GIVEN} tenants t WHERE lower(t.id) IN (r.given, lower(r.given))",
+    "event": f"SELECT id, tenant, number FROM events WHERE id {_GIVEN}",
+    "message": f"""SELECT message_id AS id, {_OF_DELIVERY.format("d.number")} AS tenant, number
+        FROM deliveries d WHERE message_id {_GIVEN} AND message_id IS NOT NULL""",
+    "delivery": f"""SELECT CAST(number AS text) AS id, {_OF_DELIVERY.format("d.number")} AS tenant, number
+        FROM deliveries d WHERE number = ANY($3::bigint[])""",
+    "attempt": f"""SELECT id, {_OF_DELIVERY.format("a.delivery")} AS tenant, delivery AS number
+        FROM attempts a WHERE id {_GIVEN} AND id IS NOT NULL""",
+    "endpoint": f"SELECT id, tenant, 0 AS number FROM endpoints WHERE lower(id) {_GIVEN} AND state <> 'deleted'",
+    "tenant": f"SELECT id, pk AS tenant, 0 AS number FROM tenants WHERE lower(id) {_GIVEN}",
 }
+_TENANT_ID = "(SELECT id FROM tenants WHERE pk = f.tenant AND environment || '' = $1 AND NOT erased)"
 
 
 class Found(NamedTuple):
@@ -34,8 +33,14 @@ class Found(NamedTuple):
 async def find(
     tx: Tx, kind: str, environment: str, tenant: int | None, given: list[str] | list[int]
 ) -> list[Found]:
-    sql = f"{_QUERIES[kind]} AND {_IN_SCOPE}"
-    rows = await tx.all(sql, environment, tenant, [(each,) for each in given])
+    """Tenants and endpoints are compared with their ASCII letters in lower case."""
+    rows = await tx.all(
+        f"""SELECT f.id, {_TENANT_ID}, number FROM ({_QUERIES[kind]}) AS f
+            WHERE tenant + 0 = coalesce($2, tenant) AND {_TENANT_ID} IS NOT NULL LIMIT {_MOST}""",
+        environment,
+        tenant,
+        given,
+    )
     return sorted({Found(*row) for row in rows})
 
 

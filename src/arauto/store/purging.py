@@ -3,7 +3,7 @@
 from arauto.store.database import Tx
 from arauto.store.events import fitting
 
-EVENTS_PER_STEP = 1_000
+EVENTS_PER_STEP = 500
 # A step is also bounded by weight, as an event may have megabytes of data or a hundred deliveries.
 _BYTES_PER_STEP = 4 * 1024 * 1024
 _DELIVERY_BYTES = 2_000

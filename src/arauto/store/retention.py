@@ -19,7 +19,11 @@ class Ages(NamedTuple):
     tenant: int
     contract: str
     held: int | None
-    others: Sequence[int | None]
+    event: int | None
+    notice: int | None
+    tally: int | None
+    recovery: int | None
+    deleted_endpoint: int | None
 
 
 async def bookmark(tx: Tx, walk: int) -> Bookmark:
@@ -85,7 +89,7 @@ async def ages(tx: Tx, first_tenant: int, now: int, limit: int) -> list[Ages]:
         now,
         limit,
     )
-    return [Ages(row[0], row[1], row[2], tuple(row)[3:]) for row in rows]
+    return [Ages(*row) for row in rows]
 
 
 async def delete_summaries(tx: Tx, tenant: int, cutoff: int) -> None:
@@ -101,8 +105,8 @@ async def spent_endpoints(tx: Tx, tenant: int, deleted_before: int, limit: int) 
     """The deleted endpoints that no history names any more."""
     return await tx.column(
         """SELECT pk FROM endpoints n WHERE tenant = $1 AND state = 'deleted' AND updated_at < $2
-           AND NOT EXISTS (SELECT 1 FROM deliveries WHERE endpoint = n.pk)
-           AND NOT EXISTS (SELECT 1 FROM notices WHERE endpoint = n.pk) LIMIT $3""",
+           AND (SELECT min(created_at) FROM deliveries WHERE endpoint = n.pk) IS NULL
+           AND (SELECT min(kind) FROM notices WHERE endpoint = n.pk) IS NULL LIMIT $3""",
         tenant,
         deleted_before,
         limit,
