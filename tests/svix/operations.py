@@ -57,3 +57,32 @@ async def refusal(call):
 
 async def status_of(call):
     return (await refusal(call)).status_code
+
+
+async def request(server, method, path, body=None, *, key=None, token=None, **params):
+    """Without an SDK. `body` is sent as it is if it is bytes."""
+    headers = {"Authorization": f"Bearer {token or server.key}"} | ({"Idempotency-Key": key} if key else {})
+    content = {"content" if isinstance(body, bytes) else "json": body}
+    return await server.http.request(
+        method, f"/api/v1{path}", headers=headers, params=params or None, **content
+    )
+
+
+async def call(server, method, path, body=None, *, expect=None, **options):
+    response = await request(server, method, path, body, **options)
+    assert response.status_code == expect if expect else response.is_success, (
+        response.status_code,
+        response.text,
+    )
+    return response.json() if response.content else None
+
+
+async def shop(server, receiver, **endpoint):
+    """The application `shop`, with the endpoint `erp`."""
+    app = await call(server, "POST", "/app", {"name": "Shop", "uid": "shop"})
+    await call(server, "POST", "/app/shop/endpoint", {"url": receiver.url(), "uid": "erp", **endpoint})
+    return app
+
+
+def message(n=1, **fields):
+    return {"eventType": "order.created", "payload": {"n": n}, **fields}

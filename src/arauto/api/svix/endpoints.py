@@ -1,15 +1,17 @@
 """Endpoints. A uid is an endpoint's alias, and a disabled endpoint is a paused one."""
 
+import re
 from datetime import datetime
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from msgspec import UNSET
 
 from arauto.api.routing import Routes, TheCaller, TheNode, answer
 from arauto.api.svix import forms, shapes
 from arauto.api.svix.lists import Json, Order, ThePaging, instant_of
 from arauto.api.svix.paths import A, E, EndpointId, TenantId
+from arauto.api.svix.refusals import renaming
 from arauto.clock import DAY
 from arauto.errors import Forbidden, Invalid, NotFound
 from arauto.service import (
@@ -22,7 +24,8 @@ from arauto.service import (
     trials,
     walks,
 )
-from arauto.service.access import Caller
+from arauto.service.access import MANAGE, Caller
+from arauto.service.changes import reach
 from arauto.service.endpoint_rules import MASK
 from arauto.service.forms import (
     EndpointChange,
@@ -46,6 +49,7 @@ _SENSITIVE = {
     "x-auth-token",
 }
 _STATS_SPAN = 28 * DAY
+_SDK = re.compile(r"svix-libs/([0-9]{1,4})\.([0-9]{1,4})")
 
 routes = Routes(tags=["Endpoint"])
 
@@ -150,19 +154,30 @@ async def get_secret(node: TheNode, caller: TheCaller, tenant: TenantId, id: End
 
 @routes.on("POST", f"{E}/secret/rotate", 204)
 async def rotate_secret(
-    node: TheNode, caller: TheCaller, tenant: TenantId, id: EndpointId, body: forms.RotationIn
-) -> None:
-    if body.key is None:
-        # The answer has no body, so a secret that cannot be read afterwards would be known to no one.
+    node: TheNode,
+    caller: TheCaller,
+    tenant: TenantId,
+    id: EndpointId,
+    body: forms.RotationIn,
+    request: Request,
+) -> Response:
+    """SDKs from 2.7 on get a 200 with the new secret. Older ones, some of which fail on a body, get a 204."""
+    version = _SDK.match(request.headers.get("user-agent", ""))
+    shows = version is not None and (int(version[1]), int(version[2])) >= (2, 7)
+    if body.key is None and not shows:
+        # A secret that is not in the answer and cannot be read afterwards would be known to no one.
+        await reach(node, caller, MANAGE, tenant)
         try:
             await secrets.get(node, caller, tenant, id)
-        except Forbidden as refusal:
+        except Forbidden:
             raise Forbidden(
-                "{cause} This operation could not show the new secret; rotate-secret under /v1 does.",
-                cause=refusal,
+                "Under this contract a secret is shown only once, and this answer could not show it. "
+                "Give the key, or use an SDK from 2.7 on."
             ) from None
-    form = read_form(RotationForm, {"secret": body.key, "overlap": body.grace_period_seconds})
-    await secrets.rotate(node, caller, tenant, id, form)
+    with renaming("secret", "key"):
+        form = read_form(RotationForm, {"secret": body.key, "overlap": body.grace_period_seconds})
+        rotated = await secrets.rotate(node, caller, tenant, id, form)
+    return answer({"key": rotated.secret}) if shows else Response(status_code=204)
 
 
 @routes.on("POST", f"{E}/recover", 202)

@@ -73,7 +73,7 @@ async def _put(
         values["feature_flags"] = values.get("feature_flags") or ([flag] if flag else None)
     old = _kept(metadata)
     new = old | {key: values[key] for key in ("schemas", "deprecated", "feature_flags") if key in values}
-    fields = {key: values[key] for key in ("description", "archived") if key in values}
+    fields: Json = {key: values[key] for key in ("description", "archived") if key in values}
     if "group_name" in values:
         fields["group"] = values["group_name"]
     if (example := _example(new.get("schemas"))) != _example(old.get("schemas")):

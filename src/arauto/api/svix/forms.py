@@ -24,7 +24,7 @@ def _unlike(prefix: str) -> AfterValidator:
 Uid = Annotated[str, StringConstraints(pattern=f"^{UID}$")]
 AppUid = Annotated[Uid, _unlike(APP_ID)]
 EndpointUid = Annotated[Uid, _unlike(ENDPOINT_ID)]
-Label = Annotated[str, StringConstraints(max_length=256)]
+Label = Annotated[str, StringConstraints(max_length=256, pattern=r"^[^\x00]*$")]
 # An empty list must not come to mean "all".
 Names = Annotated[list[str], Field(min_length=1)]
 Rate = Annotated[
@@ -40,7 +40,7 @@ class Body(BaseModel):
 
     def values(self, *, patch: bool) -> dict[str, Any]:
         """For a patch, those that were sent, null ones included."""
-        return self.model_dump(exclude_unset=patch)
+        return {name: value for name, value in self if not patch or name in self.model_fields_set}
 
 
 class ApplicationPatch(Body):

@@ -54,7 +54,8 @@ async def _sieve(
     types = [
         name for names in (*(event_types or ()), *(bracketed or ())) for name in names.split(",") if name
     ]
-    return Sieve(types or None, channel or None, after and instant_of(after), before and instant_of(before))
+    start, end = (instant_of(moment) if moment else None for moment in (after, before))
+    return Sieve(types or None, channel or None, start, end)
 
 
 TheSieve = Annotated[Sieve, Depends(_sieve)]

@@ -1,6 +1,7 @@
 """Refusals in Svix's two shapes: a list of faulty fields with a 422, and a code with any other status."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -25,6 +26,17 @@ _FIELDS = {
     "rate_limit": "throttleRate",
     "type": "eventType",
 }
+
+
+@contextmanager
+def renaming(field: str, name: str) -> Iterator[None]:
+    """For a field that has another name in one operation only."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.field == field:
+            refusal.field = name
+        raise
 
 
 def no_application() -> NotFound:
@@ -53,7 +65,7 @@ async def answer_error(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         return _invalid((each["loc"], each["msg"], each["type"]) for each in error.errors()[:20])
     if isinstance(error, HTTPException):
-        detail = f"Svix's open-source API has no operation {request.method} {request.scope['path'][:256]}."
+        detail = f"{error.detail}: {request.method} {request.scope['path'][:256]}"
         return _coded(error.status_code, "generic_error", detail)
     return _coded(500, "", "The server failed; its log has the cause.")
 

@@ -14,10 +14,10 @@ from arauto.api.svix import shapes
 from arauto.api.svix.applications import create_implied
 from arauto.api.svix.forms import UID, ApplicationIn
 from arauto.api.svix.paths import tenant_id_of
-from arauto.clock import to_datetime
+from arauto.clock import DAY, HOUR, to_datetime, to_instant
 from arauto.errors import Conflict, Invalid, NotFound
 from arauto.ledger.admission import Publication
-from arauto.service import walks
+from arauto.service import expiries, walks
 from arauto.service.access import PUBLISH, Caller, require
 from arauto.service.drafts import decode
 from arauto.service.forms import read_form
@@ -45,6 +45,8 @@ class MessageIn(msgspec.Struct, rename="camel", gc=False):
     application: dict[str, Any] | None = None
     transformations_params: _Transformations | None = None
     deliver_at: str | None = None
+    payload_retention_period: Annotated[int, Meta(ge=1)] | None = None
+    payload_retention_hours: Annotated[int, Meta(ge=1)] | None = None
 
 
 _decoder = msgspec.json.Decoder(MessageIn)
@@ -68,21 +70,25 @@ async def send_message(
     if event.refusal:
         raise _reused() if isinstance(event.refusal, Conflict) and message.event_id else event.refusal
 
-    channels, at = message.channels or None, to_datetime(event.accepted_at)
+    channels, at = message.channels or None, event.accepted_at
     if event.duplicate:
         first = await walks.first_published(node, caller, event.tenant_id, event.id)
         if message.event_id and (request is None or request != (first.metadata or {}).get(_REQUEST)):
             raise _reused()
-        channels, at = first.channels, first.accepted_at
+        channels, at = first.channels, to_instant(first.accepted_at)
+    if span := (message.payload_retention_hours or 0) * HOUR or (message.payload_retention_period or 0) * DAY:
+        await expiries.limit(node, caller, event.tenant_id, event.id, at, span)
     payload = {} if b"with_content=false" in query else Raw(event.data)
-    return msgspec.json.encode(shapes.message(event.id, message.event_id, event.type, channels, at, payload))
+    return msgspec.json.encode(
+        shapes.message(event.id, message.event_id, event.type, channels, to_datetime(at), payload)
+    )
 
 
 def _publication(tenant: str, message: MessageIn, request: str | None) -> Publication:
     payload: Raw | bytes = message.payload or message.data
     if message.transformations_params and message.transformations_params.raw_payload is not None:
         payload = message.transformations_params.raw_payload.strip().encode()
-    if memoryview(payload)[:1] != b"{":
+    if bytes(memoryview(payload)[:1]) != b"{":
         raise Invalid("The payload must be a JSON object.", field="payload")
     if message.deliver_at is not None:
         raise Invalid("A message cannot be scheduled; it would be sent at once.", field="deliverAt")
