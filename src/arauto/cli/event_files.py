@@ -98,7 +98,9 @@ class Lines:
 
 
 def _opens_document(first: bytes) -> bool:
-    return first == b"{" or first == b"[" or (first[1:].lstrip().startswith((b"{", b"]")) and first[:1] == b"[")
+    return (
+        first == b"{" or first == b"[" or (first[1:].lstrip().startswith((b"{", b"]")) and first[:1] == b"[")
+    )
 
 
 class Events:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -64,14 +65,14 @@ def _find_header(text: str, path: Path, is_column: Callable[[str], bool]) -> tup
 
 
 def _records(text: str, path: Path, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    # A space after a closing quote is an error to the strict reader, and only that one notices an unclosed quote.
-    tidied = re.sub(rf'" +(?={re.escape(delimiter)} *"|\r|\n|\Z)', '"', text)
-    reader = csv.reader(
-        io.StringIO(tidied, newline=None), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    line = 1
+    lines = io.StringIO(text, newline=None).readlines()
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    reader, line = read(lines), 1
     try:
         for cells in reader:
+            # Only the strict reader notices an unclosed quote, but it also refuses a space after a closed one.
+            if reader.line_num > line or lines[line - 1].count('"') % 2:
+                next(read(lines[line - 1 : reader.line_num], strict=True))
             yield line, [_tidy(cell) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:

@@ -53,7 +53,7 @@ class ImportForm(BaseModel):
 
 class _Faults:
     def __init__(self) -> None:
-        self.found: list[Refusal] = []
+        self.found: dict[tuple[bool, int], Refusal] = {}
 
     @contextmanager
     def of(self, part: str, index: int) -> Iterator[None]:
@@ -63,13 +63,13 @@ class _Faults:
             raise
         except Refusal as refusal:
             field = f"{part}.{index}.{refusal.field or ''}".rstrip(".")
-            self.found.append(Invalid("{cause}", field=field, cause=refusal))
+            self.found[part != "tenants", index] = Invalid("{cause}", field=field, cause=refusal)
             if len(self.found) == _MOST_ERRORS:
                 self.refuse()
 
     def refuse(self) -> None:
         if self.found:
-            raise BadRows(self.found) from None
+            raise BadRows([self.found[place] for place in sorted(self.found)]) from None
 
 
 class _Rehearsed(Exception):

@@ -1,0 +1,150 @@
+import asyncio
+import json
+import subprocess
+import sys
+from typing import get_args
+
+from arauto import views
+from arauto.cli.commands import history, keys
+from tests.support.api import SECRET_KEY
+from tests.support.process import ARAUTO, environment
+from tests.support.receiver import Answer
+from tests.support.waiting import until
+
+
+async def test_tenants_keys_and_event_types(run, ask, tmp_path):
+    await run("tenant", "put", "acme", "--name", "Acme \x1b[31m", "-a", "a=1")
+    (tenant,) = await ask("tenant", "put", "acme", "-a", "b = x=y", "--disabled")
+    assert (tenant["attributes"], tenant["enabled"]) == ({"a": "1", "b": "x=y"}, False)
+    assert (await run("tenant", "list")).stdout.splitlines() == [
+        "ID    NAME           CONTRACT  ENABLED  ATTRIBUTES",
+        'acme  Acme \\x1b[31m  standard  no       {"a":"1","b":"x=y"}',
+    ]
+    assert "contract    standard" in (await run("tenant", "show", "acme")).stdout
+    assert "/portal" in (await run("portal-link", "acme", "--locale", "pt-BR", "--user-id", 7)).stdout
+    await run("portal-link", "acme", "--end-all")
+
+    (key,) = await ask("key", "create", "read", "--tenant", "acme")
+    assert await ask("endpoint", "list", "acme", "--api-key", key["key"]) == []
+    await run("key", "revoke", key["id"])
+    assert "revoked" in (await run("tenant", "show", "acme", "--api-key", key["key"], status=1)).errors
+    listed = (await run("key", "list")).stdout
+    assert key["id"] in listed and key["key"] not in listed
+
+    (tmp_path / "schema.json").write_text('\ufeff{"required": ["n"]}')
+    await run("event-type", "put", "a.b", "--schema", "@schema.json", "--example", '{"n": 1.10}')
+    assert '{"n":1.10}' in (await run("event-type", "show", "a.b")).stdout
+    assert [each["name"] for each in await ask("event-type", "list", "--tenant", "acme")] == ["a.b"]
+    await run("event-type", "delete", "a.b", "--yes")
+    assert await ask("event-type", "list") == []
+
+    await run("tenant", "delete", "acme", input="n\n", status=1)
+    assert len(await ask("tenant", "list")) == 1
+    await run("tenant", "delete", "acme", input="y\n")
+    assert await ask("tenant", "list") == []
+    audit = await run("audit", "--limit", 1)
+    assert len(audit.stdout.splitlines()) == 2 and "--limit 0" in audit.errors
+
+
+async def test_an_endpoint_and_its_history(arauto, receiver, run, ask):
+    await arauto.tenant()
+    options = ["-t", "order.*, lead.won", "-H", "X-Token: a:b", "--set", "max_concurrency=2"]
+    (made,) = await ask("endpoint", "create", "acme", receiver.url(), *options)
+    assert (made["event_types"], made["headers"]) == (["order.*", "lead.won"], {"X-Token": "a:b"})
+    it = ("acme", made["id"])
+    (changed,) = await ask(
+        "endpoint", "update", *it, "-t", "*", "--set", "max_concurrency=", "--set", "ordered=yes"
+    )
+    assert (changed["event_types"], changed["ordered"]) == (None, True) and changed["max_concurrency"] > 2
+    assert "at least one" in (await run("endpoint", "update", *it, "-t", "", status=1)).errors
+    (rotated,) = await ask("endpoint", "rotate-secret", *it, "--overlap", "1h")
+    assert rotated["secret"] in (await run("endpoint", "secret", *it)).stdout
+    await run("endpoint", "test", *it)
+    receiver.answer(Answer(410, b"gone\n\x1b[2J"))
+    await run("endpoint", "test", *it, status=1)
+
+    (event,) = await ask("publish", "--tenant", "acme", "--type", "order.paid", "--data", '{"p": 1.10}')
+    await arauto.drain()
+    assert '{"p":1.10}' in (await run("event", "show", "acme", event["id"], "--json")).stdout
+    assert event["id"] in (await run("event", "list", "acme", "--since", "2h")).stdout
+    assert "is not a time" in (await run("event", "list", "acme", "--since", "01/02/2026", status=1)).errors
+    (delivery,) = await ask("delivery", "list", "acme", "--event", event["id"])
+    assert "gone\\n\\x1b[2J" in (await run("delivery", "show", "acme", delivery["id"])).stdout
+    assert made["id"] in (await run("lookup", event["id"])).stdout
+    await run("lookup", "nothing", status=1)
+    assert "endpoint.paused" in (await run("notices", "acme", "--unread", "--mark-read")).stdout
+    assert await ask("notices", "acme", "--unread") == []
+
+    receiver.answer(200)
+    assert "resume first" in (await run("resend", "acme", delivery["id"], status=1)).errors
+    await run("endpoint", "resume", *it, "--skip-held")
+    assert "Delivery 999:" in (await run("resend", "acme", 999, delivery["id"], status=1)).errors
+    await arauto.drain()
+    assert len(await ask("delivery", "list", "acme", "--state", "delivered", "--event", event["id"])) == 1
+
+    await run("endpoint", "pause", *it)
+    missed = await arauto.publish()
+    await run("endpoint", "resume", *it, "--skip-held")
+    (recovery,) = await ask("recover", *it, "--since", "1d")
+    assert (recovery["state"], recovery["queued"]) == ("done", 1)
+    await arauto.drain()
+    assert receiver.requests[-1].headers["webhook-id"] == missed
+
+    assert (await ask("event", "erase", "acme", event["id"], "-y"))[0]["erased"]
+    assert "state" in (await run("endpoint", "show", *it)).stdout
+    await run("endpoint", "delete", *it, "-y")
+    assert "There are none" in (await run("endpoint", "list", "acme")).errors
+
+
+async def test_an_environment_is_made_in_the_database(arauto, run, ask, database, tmp_path):
+    await arauto.tenant()
+    where = ("--database", database, "--secret-key", SECRET_KEY)
+    (staging,) = await ask("environment", "create", "staging", *where)
+    assert await ask("tenant", "list", "--api-key", staging["key"]) == []
+    (replacement,) = await ask("environment", "create", "production", *where)
+    assert len(await ask("tenant", "list", "--api-key", replacement["key"])) == 1
+    assert "no database file" in (await run("environment", "create", "staging", status=1)).errors
+    assert not (tmp_path / "arauto-data").exists()
+
+
+async def test_tail_follows_a_delivery_to_its_end(arauto, receiver, ask):
+    await arauto.endpoint(receiver.url())
+    released = receiver.hold()
+    first = await arauto.publish()
+    process = await asyncio.create_subprocess_exec(
+        *ARAUTO,
+        "tail",
+        "acme",
+        "--json",
+        "--count",
+        "2",
+        env=environment(url=arauto.url, api_key=arauto.key),
+        stdout=subprocess.PIPE,
+    )
+    try:
+        assert json.loads(await process.stdout.readline())["state"] == "pending"
+        released.set()
+        assert json.loads(await process.stdout.readline())["state"] == "delivered"
+        await until(lambda: process.returncode == 0)
+    finally:
+        if process.returncode is None:
+            process.kill()
+        await process.communicate()
+    second = await arauto.publish()
+    assert [event["id"] for event in await ask("tail", "acme", "--events", "--count", 2)] == [first, second]
+
+
+def test_help_and_completion_load_no_heavy_library():
+    code = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); import arauto.cli; arauto.cli.main()"
+    shown = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, text=True, check=True)
+    assert not {"httpx", "msgspec", "pydantic", "rich", "asyncio", "arauto.views"} & set(shown.stdout.split())
+
+    asked = {"_ARAUTO_COMPLETE": "complete_bash", "COMP_WORDS": "arauto endpoint ro", "COMP_CWORD": "2"}
+    program = sys.executable.rpartition("/")[0] + "/arauto"
+    completed = subprocess.run([program], env=environment() | asked, capture_output=True, text=True)
+    assert completed.stdout.split() == ["rotate-secret"]
+
+
+def test_the_choices_are_those_of_the_api():
+    assert list(keys.Role) == list(get_args(views.Role))
+    assert list(history.State) == list(get_args(views.DeliveryState))
