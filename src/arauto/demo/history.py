@@ -126,8 +126,11 @@ def _deliver(story: _Story, contract: Contract, message: Message, now: int, rng:
     at, failures = message.accepted_at + rng.randint(5, 40), 0
     if story.paused_at is not None:
         return "skipped"
+    indigestible = story.plan is _PLANS[0] and at < now - 10 * HOUR and rng.random() < 0.004
     while at < now:
         outcome = _outcome(story.plan, contract, at - now, rng)
+        if indigestible:
+            outcome = _refused(500, outcome.duration_ms, '{"error":"unknown product code"}')
         job, request = Job(message, contract, 0, failures, None, None), story.signer.render(message, at)
         story.attempts.append(queue.Attempt(*attempt_row(job, story.endpoint.url, request, at, outcome)))
         if outcome.ok:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping
+from dataclasses import fields
 from datetime import datetime
 
 from arauto import views
@@ -11,7 +12,7 @@ from arauto.portal.visit import Visit
 from arauto.service import browsing
 from arauto.service.deliveries import Filters
 
-_FIELDS = ["id", "created_at", "state", "type", "endpoint_id", "event_id", "message_id", "test", "attempt_count", "last_attempt_at", "last_status_code", "last_duration_ms", "last_error_code", "next_attempt_at"]
+_FIELDS = [field.name for field in fields(views.Delivery)]
 # Few enough that writing them does not hold up deliveries.
 _AT_ONCE = 250
 # Where decimals have commas, a spreadsheet splits at semicolons whatever the quotes, so a cell can start there.

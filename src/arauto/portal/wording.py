@@ -12,15 +12,17 @@ from babel.dates import format_datetime, format_timedelta
 from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po
 from babel.numbers import format_decimal, format_percent
+from babel.units import format_unit
 from markupsafe import Markup
 
-from arauto.clock import SECOND, to_datetime
+from arauto.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from arauto.errors import Invalid, Refusal
 from arauto.service.activity import Count
 
 LANGUAGES = {"en": "English", "pt-BR": "Português"}
 # A refusal's values under these names are phrases of ours. All others are data.
 _PHRASES = ("verb", "reason")
+_UNITS = (("day", DAY), ("hour", HOUR), ("minute", MINUTE), ("second", SECOND))
 _YEARS = range(1971, 9999)
 _zones = cache(available_timezones)
 
@@ -84,7 +86,8 @@ class Wording:
         return f"{round(ms)} ms" if ms < SECOND else f"{self.number(round(ms / SECOND, 1))} s"
 
     def span(self, ms: int) -> str:
-        return format_timedelta(timedelta(milliseconds=ms), threshold=2, locale=self._cldr)
+        unit, size = next(((u, size) for u, size in _UNITS if ms >= 2 * size and not ms % size), _UNITS[-1])
+        return format_unit(ms / size, f"duration-{unit}", locale=self._cldr)
 
     def time(self, moment: datetime, style: str = "minute") -> str:
         return format_datetime(moment, self.gettext(_PATTERNS[style]), self.zone, self._cldr)

@@ -14,7 +14,6 @@ from arauto.service import notices
 pages = Pages()
 
 _ON_A_PAGE = 25
-_MOST_GUIDES = 32
 
 
 @pages.on("GET", "/activity")
