@@ -30,6 +30,14 @@ async def create(node: Node, caller: Caller, tenant_id: str, form: EndpointForm)
 
 
 async def create_in(change: Change, form: EndpointForm) -> Endpoint:
+    endpoint = replace(drafted(change, form), version=await tenants.touch(change.tx, change.tenant.pk))
+    endpoint = await endpoints.create(change.tx, endpoint)
+    await change.log("endpoint.created", endpoint.id, url=endpoint.url)
+    return endpoint
+
+
+def drafted(change: Change, form: EndpointForm) -> Endpoint:
+    """A new endpoint that has passed every check, and is not yet stored."""
     tenant, caller, now = change.tenant, change.caller, change.now
     if form.id is not None:
         require(caller, ADMINISTER)
@@ -47,10 +55,7 @@ async def create_in(change: Change, form: EndpointForm) -> Endpoint:
     )
     credentials = Credentials(secrets.first_secrets(change, form))
     blank = Endpoint(0, tenant.pk, id, "", form.state or "active", None, 0, options, credentials, now, now)
-    endpoint = replace(edited(change, blank, form), version=await tenants.touch(change.tx, tenant.pk))
-    endpoint = await endpoints.create(change.tx, endpoint)
-    await change.log("endpoint.created", id, url=endpoint.url)
-    return endpoint
+    return edited(change, blank, form)
 
 
 async def update(node: Node, caller: Caller, tenant_id: str, id: str, form: EndpointChange) -> views.Endpoint:

@@ -26,6 +26,8 @@ class Batch:
         self._endpoints = dict(change.tenant.endpoints)
         self._change = changed(change, tenant=replace(change.tenant, endpoints=self._endpoints))
         self._new_secrets = new_secrets
+        # Checked, and for the caller to store.
+        self.new: list[Endpoint] = []
         self._taken: set[int] = set()
         self._unmentioned = dict(self._endpoints)
         for form in forms if self._endpoints else ():
@@ -44,7 +46,7 @@ class Batch:
             endpoint = await self._update(found[0], form)
             outcome = "unchanged" if endpoint == found[0] else "changed"
         else:
-            endpoint, outcome = await self._create(form), "created"
+            endpoint, outcome = self._draft(form), "created"
         self._endpoints[endpoint.pk] = endpoint
         self._taken.add(endpoint.pk)
         secret = endpoint.credentials.secrets[0]
@@ -67,7 +69,7 @@ class Batch:
             if each.url == url and _as_set(each.options.event_types) == types
         ]
 
-    async def _create(self, form: EndpointForm) -> Endpoint:
+    def _draft(self, form: EndpointForm) -> Endpoint:
         if form.id is None and not self._change.contract.unique_url_per_type:
             for other in self._unmentioned.values():
                 # Adding it could send each event twice, and changing the other could stop events.
@@ -83,7 +85,9 @@ class Batch:
                 "There is no secret. Give the one that the receiver has, or ask for new secrets.",
                 field="secret",
             )
-        return await endpoints.create_in(self._change, form)
+        # A key that no stored endpoint has, until it is stored.
+        self.new.append(replace(endpoints.drafted(self._change, form), pk=-1 - len(self.new)))
+        return self.new[-1]
 
     async def _update(self, before: Endpoint, form: EndpointForm) -> Endpoint:
         change = self._change

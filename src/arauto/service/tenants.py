@@ -32,19 +32,14 @@ async def put(node: Node, caller: Caller, id: str, form: TenantForm) -> tuple[vi
 
 async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) -> tuple[Tenant, bool]:
     require(caller, ADMINISTER)
-    if not (0 < len(id) <= 256 and id.isprintable() and id == id.strip()) or "/" in id or id in (".", ".."):
-        raise Invalid(
-            "A tenant's id has 1 to 256 characters, with no slash and no space at its ends.", field="tenant"
-        )
     now, created = node.clock.now(), False
+    new = blank(node, caller, id, now)
     if (tenant := await tenants.find(tx, caller.environment, id)) is None:
-        tenant = Tenant(
-            0, caller.environment, id, id, node.settings.contract, "{}", "{}", True, False, 0, now, now
-        )
+        tenant = new
         created = await tenants.create(tx, tenant) is not None
         tenant = await tenants.find(tx, caller.environment, id) or tenant
     change = await begin(tx, node, caller, tenant)
-    before, after = change.tenant, _filled(node, change.tenant, form)
+    before, after = change.tenant, filled(node, change.tenant, form)
     if not created and after == before:
         return before, False
     if after.contract != before.contract:
@@ -55,7 +50,15 @@ async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) 
     return (await tenants.load(tx, [after.pk]))[after.pk], created
 
 
-def _filled(node: Node, tenant: Tenant, form: TenantForm) -> Tenant:
+def blank(node: Node, caller: Caller, id: str, now: int) -> Tenant:
+    if not (0 < len(id) <= 256 and id.isprintable() and id == id.strip()) or "/" in id or id in (".", ".."):
+        raise Invalid(
+            "A tenant's id has 1 to 256 characters, with no slash and no space at its ends.", field="tenant"
+        )
+    return Tenant(0, caller.environment, id, id, node.settings.contract, "{}", "{}", True, False, 0, now, now)
+
+
+def filled(node: Node, tenant: Tenant, form: TenantForm) -> Tenant:
     values = {name: value for name, value in form.given().items() if value is not None}
     if tenant.id == operator_tenant.ID:
         values["contract"] = operator_tenant.contract_name(values.get("contract"))

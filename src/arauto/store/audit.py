@@ -22,6 +22,14 @@ async def add(tx: Tx, entry: Entry) -> None:
     await tx.run(f"INSERT INTO audit ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7)", *astuple(entry))
 
 
+async def add_many(tx: Tx, entries: list[Entry]) -> None:
+    await tx.run(
+        f"""INSERT INTO audit ({_COLUMNS}) SELECT * FROM rows($1: environment text, tenant_id text, at bigint,
+              actor text, action text, subject text, details text) AS r""",
+        [astuple(entry) for entry in entries],
+    )
+
+
 async def page(
     tx: Tx,
     environment: str,

@@ -4,6 +4,7 @@ import msgspec
 from cryptography.exceptions import InvalidTag
 
 from arauto.store import key_check
+from arauto.store.cipher import Cipher
 from arauto.store.database import Row, Tx
 from arauto.store.records import Credentials, Endpoint, Options
 
@@ -29,9 +30,16 @@ def _read(tx: Tx, row: Row) -> Endpoint:
 
 
 async def _values(tx: Tx, endpoint: Endpoint) -> list[object]:
-    cipher = tx.database.cipher
+    return _sealed(await _cipher(tx), endpoint)
+
+
+async def _cipher(tx: Tx) -> Cipher:
     if not await key_check.is_current(tx):
         raise key_check.rekeyed()
+    return tx.database.cipher
+
+
+def _sealed(cipher: Cipher, endpoint: Endpoint) -> list[object]:
     values = list(msgspec.structs.astuple(endpoint)[1:])
     values[6] = msgspec.json.encode(endpoint.options).decode()
     values[7] = cipher.seal(msgspec.json.encode(endpoint.credentials), place(endpoint.tenant, endpoint.id))
@@ -53,6 +61,20 @@ async def create(tx: Tx, endpoint: Endpoint) -> Endpoint:
     )
     await tx.run("INSERT INTO schedules (endpoint, tenant) VALUES ($1, $2)", pk, endpoint.tenant)
     return msgspec.structs.replace(endpoint, pk=pk)
+
+
+async def create_many(tx: Tx, new: list[Endpoint]) -> None:
+    cipher = await _cipher(tx)
+    made = await tx.all(
+        f"""INSERT INTO endpoints ({_COLUMNS}) SELECT * FROM rows($1: tenant bigint, id text, url text, state text,
+              sweep text, version bigint, options text, credentials bytea, created_at bigint, updated_at bigint) AS r
+            RETURNING pk, tenant""",
+        [tuple(_sealed(cipher, endpoint)) for endpoint in new],
+    )
+    await tx.run(
+        "INSERT INTO schedules (endpoint, tenant) SELECT * FROM rows($1: endpoint bigint, tenant bigint) AS r",
+        [tuple(row) for row in made],
+    )
 
 
 async def save(tx: Tx, endpoint: Endpoint) -> None:

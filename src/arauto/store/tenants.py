@@ -30,12 +30,13 @@ async def find(tx: Tx, environment: str, id: str) -> Tenant | None:
     return None if pk is None else (await load(tx, [pk])).get(pk)
 
 
-async def pks_of(tx: Tx, environment: str, ids: list[str]) -> list[int]:
-    return await tx.column(
-        "SELECT pk FROM tenants WHERE environment = $1 AND id = ANY($2::text[]) AND NOT erased",
+async def pks_of(tx: Tx, environment: str, ids: list[str]) -> dict[str, int]:
+    rows = await tx.all(
+        "SELECT id, pk FROM tenants WHERE environment = $1 AND id = ANY($2::text[]) AND NOT erased",
         environment,
         ids,
     )
+    return {row[0]: row[1] for row in rows}
 
 
 async def page(tx: Tx, environment: str, after: str, limit: int, search: str = "") -> list[Tenant]:
@@ -60,6 +61,17 @@ async def create(tx: Tx, tenant: Tenant) -> int | None:
         *astuple(tenant)[1:12],
     )
     return pk
+
+
+async def create_many(tx: Tx, new: list[Tenant]) -> dict[str, int]:
+    """The key of each new row, by id. A tenant whose id is taken is left out."""
+    rows = await tx.all(
+        f"""INSERT INTO tenants ({_COLUMNS}) SELECT * FROM rows($1: environment text, id text, name text,
+              contract text, attributes text, metadata text, enabled boolean, erased boolean, version bigint,
+              created_at bigint, updated_at bigint) AS r WHERE true ON CONFLICT DO NOTHING RETURNING id, pk""",
+        [astuple(tenant)[1:12] for tenant in new],
+    )
+    return {row[0]: row[1] for row in rows}
 
 
 async def save(tx: Tx, tenant: Tenant) -> None:
@@ -116,10 +128,10 @@ async def advance(tx: Tx, counter: str) -> int:
     return value
 
 
-async def touch(tx: Tx, pk: int) -> int:
-    """Give a locked tenant a new version, which tells every node to read it again."""
+async def touch(tx: Tx, *pks: int) -> int:
+    """Give locked tenants a new version, which tells every node to read them again."""
     version = await advance(tx, "config")
-    await tx.run("UPDATE tenants SET version = $2 WHERE pk = $1", pk, version)
+    await tx.run("UPDATE tenants SET version = $2 WHERE pk = ANY($1::bigint[])", list(pks), version)
     return version
 
 
