@@ -31,6 +31,8 @@ TABLES = {
     "`[test]`": spec.Test,
     "`[receiver]`": spec.Receiver,
     "`[[receiver.order]]`": spec.Order,
+    "`[guide.notes.NAME]`": spec.Note,
+    "`[guide.example]`": spec.GuideExample,
     "`[catalog]`": spec.Catalog,
     '`[events."NAME"]`': spec.Event,
     "Fields": spec.Field,

@@ -22,7 +22,7 @@ def variations(request):
     yield "empty secret", replace(request, secret=""), False
     if request.key_id:
         yield "another key id", replace(request, key_id="other"), False
-    if any(name.startswith("url") for name in contract.wire.signed):
+    if contract.wire.signs_url:
         yield "another URL", replace(request, url=request.url.replace("?", "x?") + "x"), False
     if request.client_key:
         yield "another client key", replace(request, client_key="other"), False

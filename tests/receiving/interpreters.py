@@ -76,7 +76,7 @@ def _alike(value):
 def _case(request):
     contract = CONTRACTS[request.contract]
     arguments = [{request.key_id: request.secret} if request.key_id else request.secret]
-    if any(name.startswith("url") for name in contract.wire.signed):
+    if contract.wire.signs_url:
         arguments.append(request.url)
     if contract.takes_client_key:
         arguments.append(request.client_key)

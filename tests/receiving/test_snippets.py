@@ -8,7 +8,6 @@ from arauto.clock import MINUTE, Clock
 from arauto.contracts import Secret
 from arauto.guide import LANGUAGES
 from arauto.guide.example import Example, split_headers
-from arauto.guide.steps import signs_time
 from tests.receiving.forgeries import variations
 from tests.receiving.signing import CONTRACTS, Signed, sign
 
@@ -25,7 +24,7 @@ def cases(name):
             yield f"rotation, new {algorithm}", both, True
             yield f"rotation, old beside {algorithm}", replace(both, secret=old.value), True
     for age in (contract.tolerance + 3 * MINUTE, -contract.tolerance - 3 * MINUTE):
-        yield f"signed {age} ms ago", sign(name, at=now - age), not signs_time(contract.wire)
+        yield f"signed {age} ms ago", sign(name, at=now - age), not contract.wire.signs_time
     yield "half a minute ahead", sign(name, at=now + MINUTE // 2), True
     for url in ("https://hooks.example/", "https://hooks.example/h?a=2&a=1&b", "https://[2001:db8::1]:444/h"):
         yield url, sign(name, url=url), True

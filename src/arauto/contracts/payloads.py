@@ -10,6 +10,7 @@ import msgspec
 from arauto.errors import Invalid, TooLarge
 
 _decode = msgspec.json.Decoder().decode
+decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 _decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
 # An escaped backslash is matched too, so that the "u" after one is not taken for an escape.
 _ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4}|\\[/\\])+")

@@ -6,13 +6,13 @@ import msgspec
 
 from arauto.contracts.catalog import Catalog
 from arauto.contracts.patterns import TYPE_NAME, matches
+from arauto.contracts.payloads import decode_keeping_digits
 from arauto.contracts.reader import Mistake
 from arauto.contracts.spec import Test
 from arauto.contracts.template import ESCAPED, JsonTemplate, escape
 
 _FALLBACK_TYPE = "webhook.test"
 _NAMES = ("endpoint.id", "endpoint.name")
-_decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 class Samples:
@@ -44,7 +44,7 @@ class Samples:
             example = self._data.format % {f"{name}{ESCAPED}".encode(): escape(text) for name, text in texts}
         if not (rules.set_to_zero or rules.set_to_null or rules.mark):
             return type, example
-        data = self._blank(_decode_keeping_digits(example))
+        data = self._blank(decode_keeping_digits(example))
         if rules.mark and isinstance(data, dict):
             data[rules.mark] = True
         return type, msgspec.json.encode(data)

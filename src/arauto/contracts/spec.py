@@ -143,6 +143,39 @@ class Event(Struct, frozen=True):
     example: str | None = None
 
 
+class Note(Text, frozen=True):
+    section: Literal[
+        "endpoints",
+        "request",
+        "signature",
+        "code",
+        "answers",
+        "retries",
+        "pausing",
+        "duplicates",
+        "order",
+        "secret",
+        "tests",
+        "history",
+        "events",
+    ] = "events"
+
+
+class GuideExample(Struct, frozen=True):
+    url: str | None = None
+    secret: str | None = None
+    key_id: str | None = None
+    client_key: str | None = None
+    id: str | None = None
+    unix_time: Annotated[int, range(1, 2**33)] | None = None
+    attributes: dict[str, str] = {}
+
+
+class Guide(Struct, frozen=True):
+    notes: dict[str, Note] = {}
+    example: GuideExample = GuideExample()
+
+
 class Spec(Struct, frozen=True):
     body: Body
     signatures: dict[str, Signature]
@@ -160,6 +193,7 @@ class Spec(Struct, frozen=True):
     history: History = History()
     test: Test = Test()
     receiver: Receiver = Receiver()
+    guide: Guide = Guide()
     catalog: Catalog = Catalog()
     groups: dict[str, Text] = {}
     shapes: dict[str, dict[str, Field]] = {}

@@ -83,7 +83,10 @@ class Template:
 
 
 class JsonTemplate(Template):
-    """A JSON document, put on one line. `bare` are the placeholders that may stand outside quotes."""
+    """A JSON document, put on one line. `bare` are the placeholders that may stand outside quotes.
+
+    `outline` is the document with each placeholder as the text "{name}".
+    """
 
     def __init__(
         self,
@@ -116,6 +119,7 @@ class JsonTemplate(Template):
             raise Mistake(key, "a placeholder cannot be in a field's name. Give the field a fixed name.")
         one_line = "".join(piece if n % 2 else "".join(piece.split()) for n, piece in enumerate(pieces))
         super().__init__(one_line, allowed, key, escaped)
+        self.outline: Any = outline
         self.paths: Mapping[str, Key] = _paths(outline, ())
 
 

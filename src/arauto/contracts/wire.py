@@ -48,6 +48,9 @@ class Wire:
         ]
         in_headers = {name for template in carriers for name in template.names}
         self.signed = {name for scheme in schemes for name in scheme.signs.names}
+        self.signs_url = not self.signed.isdisjoint(URL_NAMES)
+        by_secret = [name for scheme in schemes if not scheme.by_client_key for name in scheme.signs.names]
+        self.signs_time = any(name.startswith("sent_at") for name in by_secret)
         self._check_signatures()
         used = in_headers | self.signed | set(self.body.names)
         self.attributes = Attributes(spec.tenant, in_headers)

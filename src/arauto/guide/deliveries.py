@@ -7,7 +7,6 @@ from arauto.guide import placeholders
 from arauto.guide.example import pretty
 from arauto.guide.markdown import bullets, code, fence, sentences, table
 from arauto.guide.page import Page
-from arauto.guide.steps import signs_time
 
 
 def answers(page: Page) -> Iterator[str]:
@@ -76,7 +75,7 @@ def duplicates(page: Page) -> Iterator[str]:
     contract, wire = page.contract, page.wire
     place = placeholders.place(page, "id")
     covered = "id" in wire.body.paths or "id" in wire.signed
-    keep = "duplicates.keep" if signs_time(wire) else "duplicates.keep_forever"
+    keep = "duplicates.keep" if wire.signs_time else "duplicates.keep_forever"
     sources = [code(source) for source in page.spec.id.derived_from]
     yield page.say("duplicates.intro")
     yield bullets(

@@ -6,6 +6,7 @@ from hashlib import sha256
 
 import msgspec
 
+from arauto.clock import SECOND
 from arauto.contracts import Contract, EventType, Message, Request, Secret
 from arauto.contracts.signatures import Scheme
 from arauto.contracts.urls import url_values
@@ -23,18 +24,23 @@ _BASE64_KEY = base64.b64encode(b"an example, not a real secret key").decode()
 
 class Example:
     def __init__(self, contract: Contract, types: Sequence[EventType] | None = None) -> None:
-        spec = contract.spec
+        spec, chosen = contract.spec, contract.spec.guide.example
         self._contract = contract
-        self.at = _AT
-        self.id = spec.id.prefix + _IDS[spec.id.format]
-        self.url = "https://erp.example.com/webhooks"
-        self.attributes: dict[str, object] = {
-            name: 123 if kind == "integer" else "A-01" for name, kind in spec.tenant.items()
+        self.at = chosen.unix_time * SECOND if chosen.unix_time else _AT
+        self.id = chosen.id or spec.id.prefix + _IDS[spec.id.format]
+        self.url = chosen.url or "https://erp.example.com/webhooks"
+        self.attributes = {
+            name: chosen.attributes.get(name, "123" if kind == "integer" else "A-01")
+            for name, kind in spec.tenant.items()
         }
-        key_id = None if spec.secret.key_id_prefix is None else f"{spec.secret.key_id_prefix}example"
+        key_id = (
+            None
+            if spec.secret.key_id_prefix is None
+            else chosen.key_id or f"{spec.secret.key_id_prefix}example"
+        )
         key = _BASE64_KEY if spec.secret.alphabet == "base64" else "example0"
-        self.secret = Secret(spec.secret.prefix + key, key_id)
-        self.client_key = "example-client-key" if contract.takes_client_key else None
+        self.secret = Secret(chosen.secret or spec.secret.prefix + key, key_id)
+        self.client_key = (chosen.client_key or "example-client-key") if contract.takes_client_key else None
         known = list(contract.event_types.values() if types is None else types)
         first = next((kind for kind in known if kind.example), known[0] if known else None)
         self.type = first.name if first else "order.created"

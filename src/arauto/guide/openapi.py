@@ -69,7 +69,7 @@ def _component(name: str) -> str:
 
 def _operation(page: Page, kind: EventType, parameters: list[str]) -> dict[str, Any]:
     body = page.example.body(kind.name, kind.example)
-    schema = _envelope(page, kind, placeholders.outline(page.wire), msgspec.json.decode(body))
+    schema = _envelope(page, kind, page.wire.body.outline, msgspec.json.decode(body))
     content = {"schema": schema} | ({"example": msgspec.Raw(body)} if kind.example else {})
     group = page.local(kind.group)
     return {

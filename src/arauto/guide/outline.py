@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from arauto.guide import deliveries, events, request, signature
-from arauto.guide.markdown import anchor, bullets, text
+from arauto.guide.markdown import anchor, bullets, prose, text
 from arauto.guide.page import Page
 
 _SECTIONS: dict[str, Callable[[Page], Iterator[str]]] = {
@@ -21,6 +21,7 @@ _SECTIONS: dict[str, Callable[[Page], Iterator[str]]] = {
     "history": deliveries.history,
     "events": events.events,
 }
+_WITH_SUBSECTIONS = ("signature", "code", "events")
 
 
 def write(page: Page) -> str:
@@ -31,5 +32,13 @@ def write(page: Page) -> str:
         bullets(f"[{title}](#{anchor(title)})" for title in titles.values()),
     ]
     for name, section in _SECTIONS.items():
-        blocks += [f"## {titles[name]}", *section(page)]
+        notes = [
+            prose(page.local(note.by_locale()))
+            for note in page.spec.guide.notes.values()
+            if note.section == name
+        ]
+        first, *rest = section(page)
+        # After the subsections, a note would seem to be about the last of them.
+        body = [first, *notes, *rest] if name in _WITH_SUBSECTIONS else [first, *rest, *notes]
+        blocks += [f"## {titles[name]}", *body]
     return "\n\n".join(filter(None, blocks)) + "\n"

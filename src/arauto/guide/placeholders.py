@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
-
 from arauto.contracts.reader import Key
 from arauto.contracts.template import Template
 from arauto.contracts.wire import Wire
@@ -13,13 +11,7 @@ from arauto.guide.markdown import code, sentences
 from arauto.guide.page import Page
 
 _NAME = r"\{([A-Za-z_][A-Za-z0-9_.]*)\}"
-_STRING_OR_BARE = re.compile(rf'("(?:[^"\\]|\\.)*")|{_NAME}')
 _TIMES = ("sent_at", "accepted_at", "occurred_at")
-
-
-def outline(wire: Wire) -> Any:
-    """The body as a document in which each placeholder is the text "{name}"."""
-    return msgspec.json.decode(_STRING_OR_BARE.sub(lambda found: found[1] or f'"{found[0]}"', wire.body.text))
 
 
 def leaves(node: Any, path: Key = ()) -> Iterator[tuple[Key, Any]]:

@@ -90,7 +90,7 @@ def explain_field(page: Page, value: Any) -> str:
 
 
 def _envelope_rows(page: Page, example: Any) -> Iterator[tuple[str, str, str]]:
-    for path, value in placeholders.leaves(placeholders.outline(page.wire)):
+    for path, value in placeholders.leaves(page.wire.body.outline):
         kind = (
             "any"
             if value == "{data}" and page.spec.body.data == "any"

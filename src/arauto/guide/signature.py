@@ -9,7 +9,7 @@ from arauto.guide.example import split_headers
 from arauto.guide.markdown import bullets, code, fence, numbered, sentences, table
 from arauto.guide.page import Page
 from arauto.guide.snippets import LANGUAGES, snippet
-from arauto.guide.steps import SENT_AT, signs_time
+from arauto.guide.steps import SENT_AT
 
 
 def form_of(scheme: Scheme) -> str:
@@ -36,9 +36,9 @@ def signature(page: Page) -> Iterator[str]:
     yield bullets(
         [
             page.say("signature.raw"),
-            page.when(any(name.startswith("url") for name in wire.signed), "signature.registered_url"),
+            page.when(wire.signs_url, "signature.registered_url"),
             page.when("url.sorted_query" in wire.signed, "signature.query_order"),
-            page.when(not signs_time(page.wire), "signature.no_time"),
+            page.when(not page.wire.signs_time, "signature.no_time"),
             page.say("signature.not_ip"),
         ]
     )
@@ -86,11 +86,11 @@ def _vector(page: Page) -> Iterator[str]:
         "secret": example.secret.value,
         "key_id": example.secret.key_id,
         "client_key": example.client_key,
-        "url": any(name.startswith("url") for name in wire.signed) and example.url,
+        "url": wire.signs_url and example.url,
         "body_hash": "body.sha256" in wire.signed and sha256(request.body).hexdigest(),
     }
     yield f"### {page.say('vector.heading')}"
-    yield sentences(page.say("vector.intro"), page.when(signs_time(page.wire), "vector.old"))
+    yield sentences(page.say("vector.intro"), page.when(page.wire.signs_time, "vector.old"))
     yield bullets(f"{page.say(f'vector.{name}')}: {code(value)}" for name, value in inputs.items() if value)
     yield page.say("vector.request")
     yield fence("\n".join([*request.headers, "", request.body.decode()]), "http")

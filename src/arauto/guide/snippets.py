@@ -26,7 +26,7 @@ def snippet(contract: Contract, language: str, locale: str = "en") -> str:
         .render(
             plan=plan,
             signed=contract.wire.signed,
-            signs_url=any(name.startswith("url") for name in contract.wire.signed),
+            signs_url=contract.wire.signs_url,
             tolerance=contract.tolerance // SECOND,
             compares=compares,
             windows=[step for step in steps if step.kind == "window"],

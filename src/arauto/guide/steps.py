@@ -65,11 +65,6 @@ class Window:
 Step = ReadHeader | ReadField | Parse | Compare | ChooseSecret | Window
 
 
-def signs_time(wire: Wire) -> bool:
-    by_secret = [scheme for scheme in wire.schemes.values() if not scheme.by_client_key]
-    return any(name in scheme.signs.names for scheme in by_secret for name in SENT_AT)
-
-
 class Plan:
     """`client_steps` follow `steps`, and only for a receiver that has a client key."""
 

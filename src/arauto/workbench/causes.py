@@ -117,7 +117,7 @@ class _Inquiry:
         if rules.key_id_prefix and any(one.startswith(rules.key_id_prefix) for one in self.known.secrets):
             yield f"That is the key id. The secret starts with {rules.prefix}."
         yield "The secret may be another endpoint's or another environment's, or may have been rotated."
-        if any(name.startswith("url") for name in self.contract.wire.signed):
+        if self.contract.wire.signs_url:
             yield f"The URL is signed too. If a proxy rewrote it, {self.known.url} is not the registered one."
 
     def _headers(self, others: Iterable[Contract]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from arauto.contracts import Contract
-from arauto.contracts.payloads import one_line
+from arauto.contracts.payloads import decode_keeping_digits, one_line
 from arauto.contracts.template import value_at
 from arauto.errors import Refusal
 from arauto.workbench.capture import Capture
@@ -18,7 +18,6 @@ from arauto.workbench.credentials import Credentials
 
 RAW_BODY = "Verify the bytes as they arrive, before any JSON parser reads them."
 _RESERIALISED = "The JSON was re-serialised"
-_decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 def as_sent(body: bytes) -> bytes | None:
@@ -39,14 +38,14 @@ def bodies(contract: Contract, body: bytes) -> Iterator[tuple[bytes, str]]:
     if (line := as_sent(trimmed)) is None:
         return
     yield line, f"{_RESERIALISED}: its spaces, or the escapes of its accents or slashes, changed. {RAW_BODY}"
-    document = _decode_keeping_digits(line)
+    document = decode_keeping_digits(line)
     if isinstance(document, str):
         yield document.encode(), f"{_RESERIALISED} as a string, inside quotes. {RAW_BODY}"
         return
     paths = contract.wire.body.paths
     kind = contract.event_types.get(str(value_at(document, paths.get("type", ()))))
     for data in (kind.example if kind else None, None):
-        reordered = _in_order(document, _model(contract, data))
+        reordered = _in_order(document, contract.wire.body.outline, data and json.loads(data))
         yield msgspec.json.encode(reordered), f"{_RESERIALISED}: the order of its keys changed. {RAW_BODY}"
 
 
@@ -74,7 +73,7 @@ def secrets(contract: Contract, known: Credentials) -> Iterator[tuple[Credential
 
 
 def urls(contract: Contract, known: Credentials, capture: Capture) -> Iterator[tuple[Credentials, str]]:
-    if not known.url or not any(name.startswith("url") for name in contract.wire.signed):
+    if not known.url or not contract.wire.signs_url:
         return
     if contract.takes_query_order:
         for order in ("codepoint", "locale"):
@@ -105,16 +104,12 @@ def urls(contract: Contract, known: Credentials, capture: Capture) -> Iterator[t
                     )
 
 
-def _model(contract: Contract, data: bytes | None) -> Any:
-    """A body whose keys stand in the order that the sender writes them."""
-    names = [name.encode() for name in contract.wire.body.names]
-    zeros = dict.fromkeys([*names, *(name + b":json" for name in names)], b"0")
-    return json.loads(contract.wire.body.format % (zeros | {b"data": data or b"null"}))
-
-
-def _in_order(node: Any, model: Any) -> Any:
+def _in_order(node: Any, model: Any, example: Any) -> Any:
+    """With its keys in the order of the body's template, and of the type's `example` inside the data."""
+    if model == "{data}":
+        model, example = example, None
     if isinstance(node, list) and isinstance(model, list) and model:
-        return [_in_order(item, model[0]) for item in node]
+        return [_in_order(item, model[0], example) for item in node]
     if not isinstance(node, dict) or not isinstance(model, dict):
         return node
-    return {key: _in_order(node[key], model.get(key)) for key in {**model, **node} if key in node}
+    return {key: _in_order(node[key], model.get(key), example) for key in {**model, **node} if key in node}

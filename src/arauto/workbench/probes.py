@@ -9,13 +9,12 @@ import msgspec
 
 from arauto.clock import MINUTE, SECOND, Clock
 from arauto.contracts import Contract, Message, Request, Secret, algorithm_of
+from arauto.contracts.payloads import decode_keeping_digits
 from arauto.guide.example import Example
-from arauto.guide.steps import signs_time
 from arauto.workbench.credentials import Credentials
 
 _COPIES = 5
 _ACCENTS = "Conceição d’Ávila, 東京 😀 a/b <&>"
-_decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Probes:
         )
         yield forgery("missing signature", self._unsigned, "Reject a request that has no signature.")
         yield forgery("short signature", self._cut, "Compare the whole signature, and allow for any length.")
-        if signs_time(wire):
+        if wire.signs_time:
             age = contract.tolerance + MINUTE
             yield forgery(
                 "old timestamp",
@@ -175,7 +174,7 @@ class Probes:
         return any(line.startswith(f"{one.spec.header}: ") for one in schemes if not one.by_client_key)
 
     def _with(self, fields: dict[str, Any]) -> bytes:
-        data = _decode_keeping_digits(self._data)
+        data = decode_keeping_digits(self._data)
         return msgspec.json.encode(data | fields if isinstance(data, dict) else [data, fields])
 
     def _with_accents(self) -> bytes:
