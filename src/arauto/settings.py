@@ -12,6 +12,7 @@ from arauto.contracts import parse_duration
 from arauto.errors import SetupError
 
 MIB = 1024 * 1024
+SHORTEST_SECRET_KEY = 32
 
 
 def _split(value: Any) -> Any:
@@ -37,7 +38,7 @@ class Settings(BaseSettings):
     database: str = Field("arauto-data/arauto.db", repr=False)
     listen: str = "127.0.0.1:8750"
     api_key: SecretStr | None = None
-    secret_key: SecretStr | None = Field(None, min_length=32)
+    secret_key: SecretStr | None = Field(None, min_length=SHORTEST_SECRET_KEY)
     contract: str = "standard"
     contracts_dir: Path | None = None
     public_url: str | None = None
@@ -92,6 +93,10 @@ class Settings(BaseSettings):
     def address(self) -> tuple[str, int]:
         host, _, port = self.listen.rpartition(":")
         return host.strip("[]"), int(port)
+
+    @property
+    def given_secret_key(self) -> str | None:
+        return self.secret_key.get_secret_value() if self.secret_key else None
 
     @property
     def base_url(self) -> str:

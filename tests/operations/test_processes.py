@@ -13,11 +13,6 @@ from tests.support.process import ARAUTO, environment
 from tests.support.waiting import until
 
 
-def children(arauto):
-    pid = arauto.process.pid
-    return {int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
-
-
 def is_running(pid):
     with suppress(FileNotFoundError, ProcessLookupError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
@@ -37,7 +32,7 @@ def spread(arauto, count):
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
         sockets = {f"socket:[{row[9]}]" for row in rows if int(row[2].split(":")[1], 16) in ports}
         held = Counter()
-        for pid in children(arauto):
+        for pid in arauto.children():
             for descriptor in Path(f"/proc/{pid}/fd").iterdir():
                 with suppress(FileNotFoundError):
                     held[pid] += str(descriptor.readlink()) in sockets
@@ -56,15 +51,15 @@ async def test_children_share_the_port_are_replaced_and_drain(start_process, rec
     await until(lambda: "listening" in arauto.log)
     (key,) = re.findall(r"ark_\w+", arauto.log)
     arauto.http.headers["Authorization"] = f"Bearer {key}"
-    first = children(arauto)
+    first = arauto.children()
     held = await asyncio.to_thread(spread, arauto, 150)
     assert held.keys() == first and len(first) == 3
     assert min(held.values()) >= 20
 
     os.kill(victim := min(first), signal.SIGKILL)
-    await until(lambda: len(children(arauto) - {victim}) == 3)
-    os.kill(second := (children(arauto) - first).pop(), signal.SIGKILL)
-    await until(lambda: len(children(arauto) - {second}) == 3)
+    await until(lambda: len(arauto.children() - {victim}) == 3)
+    os.kill(second := (arauto.children() - first).pop(), signal.SIGKILL)
+    await until(lambda: len(arauto.children() - {second}) == 3)
     assert re.findall(r"by signal 9; another starts in (\S+) s", arauto.log) == ["0", "0.25"]
     assert min((await asyncio.to_thread(spread, arauto, 150)).values()) >= 20
 
@@ -72,7 +67,7 @@ async def test_children_share_the_port_are_replaced_and_drain(start_process, rec
     released = receiver.hold()
     await arauto.publish()
     await receiver.wait()
-    last = children(arauto)
+    last = arauto.children()
     arauto.signal(signal.SIGTERM)
     await until(lambda: arauto.log.count("Finishing") == 3)
     assert arauto.process.poll() is None
@@ -91,7 +86,7 @@ async def test_a_held_port_is_refused_and_children_end_with_their_parent(start_p
     refused = await asyncio.to_thread(serve, tmp_path, **arauto.settings)
     assert refused.returncode == 1
     assert "Address already in use" in refused.stderr
-    orphans = children(arauto)
+    orphans = arauto.children()
     arauto.signal(signal.SIGKILL)
     await arauto.wait()
     await until(lambda: not any(map(is_running, orphans)))

@@ -26,8 +26,7 @@ async def run_node(
         raise SetupError(f"ARAUTO_CONTRACT: there is no contract {settings.contract!r}. There are: {known}.")
     contracts[operator_tenant.contract().name] = operator_tenant.contract()
     async with AsyncExitStack() as stack:
-        secret_key = settings.secret_key.get_secret_value() if settings.secret_key else None
-        database = await open_database(settings.database, secret_key)
+        database = await open_database(settings.database, settings.given_secret_key)
         stack.push_async_callback(database.close)
         if missing := set(await database.read(tenants.contracts_in_use)) - contracts.keys():
             raise SetupError(

@@ -1,6 +1,8 @@
 """Opening a database: connect, migrate under a lock, and check the secret key."""
 
 import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +10,8 @@ from arauto.errors import SetupError, Unavailable
 from arauto.store import key_check, key_files
 from arauto.store.cipher import Cipher
 from arauto.store.database import Database, Tx
+
+_OURS = "The database in ARAUTO_DATABASE"
 
 
 def is_postgres(location: str) -> bool:
@@ -25,12 +29,16 @@ def migrations() -> list[str]:
     return [file.read_text("utf-8") for file in sorted(folder.iterdir(), key=lambda file: file.name)]
 
 
-async def open_database(location: str, secret_key: str | None) -> Database:
+def require_key(location: str, secret_key: str | None) -> None:
     if is_postgres(location) and secret_key is None:
         raise SetupError(
             "PostgreSQL needs ARAUTO_SECRET_KEY: any text of 32 characters or more, the same on every node. "
             "Make one with `openssl rand -hex 32`, and keep it apart from the database's backups."
         )
+
+
+async def open_database(location: str, secret_key: str | None) -> Database:
+    require_key(location, secret_key)
 
     async def prepare(tx: Tx) -> Cipher:
         await migrate(tx, migrations())
@@ -45,11 +53,33 @@ async def open_database(location: str, secret_key: str | None) -> Database:
         await database.close()
         if isinstance(error, SetupError | Unavailable):
             raise SetupError(str(error)) from error
-        raise SetupError(f"The database in ARAUTO_DATABASE cannot be prepared: {error}") from error
+        raise SetupError(f"{_OURS} cannot be prepared: {error}") from error
     return database
 
 
-async def connect(location: str, name: str = "The database in ARAUTO_DATABASE") -> Database:
+@asynccontextmanager
+async def connected(location: str, name: str = _OURS) -> AsyncIterator[Database]:
+    """For a command that must not migrate the database, since an older release may be serving it."""
+    database = await connect(location, name)
+    try:
+        yield database
+    finally:
+        await database.close()
+
+
+async def require_schema(database: Database, *, latest: bool = False) -> None:
+    try:
+        version = await database.read(lambda tx: tx.value("SELECT max(version) FROM schema_versions"))
+    except Unavailable:
+        raise
+    except Exception as error:
+        raise SetupError(f"{_OURS} is not Arauto's: {error}") from None
+    _require_known(version, migrations())
+    if latest and version < len(migrations()):
+        raise SetupError("The database has an earlier release's schema. Start and stop this release first.")
+
+
+async def connect(location: str, name: str = _OURS) -> Database:
     if "://" in location and not is_postgres(location):
         raise SetupError("ARAUTO_DATABASE must be a file path or a postgresql:// URL.")
     try:
@@ -75,14 +105,18 @@ async def migrate(tx: Tx, scripts: list[str]) -> None:
     await tx.lock_schema()
     await tx.script("CREATE TABLE IF NOT EXISTS schema_versions (version bigint PRIMARY KEY)")
     current = await tx.value("SELECT max(version) FROM schema_versions") or 0
+    _require_known(current, scripts)
+    for version, script in enumerate(scripts[current:], current + 1):
+        await tx.script(re.sub(rf"/\*{tx.database.dialect}\s(.*?)\*/", r"\1", script, flags=re.DOTALL))
+        await tx.run("INSERT INTO schema_versions VALUES ($1)", version)
+
+
+def _require_known(current: int, scripts: list[str]) -> None:
     if current > len(scripts):
         raise SetupError(
             f"The database has schema version {current}, and this Arauto knows only up to {len(scripts)}: "
             "a newer release has used it. Upgrade Arauto."
         )
-    for version, script in enumerate(scripts[current:], current + 1):
-        await tx.script(re.sub(rf"/\*{tx.database.dialect}\s(.*?)\*/", r"\1", script, flags=re.DOTALL))
-        await tx.run("INSERT INTO schema_versions VALUES ($1)", version)
 
 
 async def unlock(tx: Tx, location: str, secret_key: str | None) -> tuple[str, Cipher]:

@@ -53,6 +53,10 @@ _OUTAGES = (
     exceptions.TransactionRollbackError,
     exceptions.InvalidTransactionStateError,
     exceptions.PostgresSystemError,
+    # A connection that is turned away: the database is closed or gone, or the password has changed.
+    exceptions.ObjectNotInPrerequisiteStateError,
+    exceptions.InvalidCatalogNameError,
+    exceptions.InvalidAuthorizationSpecificationError,
 )
 
 
