@@ -54,7 +54,7 @@ async def test_all_of_history_goes_with_its_contracts_window(start_server, recei
     assert await counts(arauto) == bare
     again = await arauto.publish(idempotency_key="k")
     assert await feed(arauto, cursor=cursor) == [again]
-    await wait(arauto, "10d")
+    await wait(arauto, "9d")
     assert [entry["action"] for entry in (await arauto.call("GET", "/v1/audit"))["data"]] == [
         "delivery.resent"
     ]
