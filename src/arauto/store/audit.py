@@ -1,4 +1,7 @@
-"""The audit log: who changed which tenant, endpoint, secret or key."""
+"""The audit log: who changed which tenant, endpoint, secret or key.
+
+`tenant_id BETWEEN $2 AND $2` keeps a planner on the tenant's index; see `retention.ages`.
+"""
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -58,12 +61,14 @@ async def page(
 
 
 async def last_of(tx: Tx, environment: str, tenant_id: str) -> int:
-    sql = "SELECT pk FROM audit WHERE environment = $1 AND tenant_id = $2 ORDER BY pk DESC LIMIT 1"
+    sql = """SELECT pk FROM audit WHERE environment = $1 AND tenant_id BETWEEN $2 AND $2
+             ORDER BY tenant_id DESC, pk DESC LIMIT 1"""
     return await tx.value(sql, environment, tenant_id) or 0
 
 
 async def of_tenant(tx: Tx, environment: str, tenant_id: str, through: int, limit: int) -> list[int]:
-    sql = "SELECT pk FROM audit WHERE environment = $1 AND tenant_id = $2 AND pk <= $3 ORDER BY pk LIMIT $4"
+    sql = """SELECT pk FROM audit WHERE environment = $1 AND tenant_id BETWEEN $2 AND $2 AND pk + 0 <= $3
+             ORDER BY tenant_id, pk LIMIT $4"""
     return await tx.column(sql, environment, tenant_id, through, limit)
 
 

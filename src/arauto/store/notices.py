@@ -1,4 +1,7 @@
-"""Notices: what a tenant and the operator are told about an endpoint."""
+"""Notices: what a tenant and the operator are told about an endpoint.
+
+`tenant BETWEEN $1 AND $1` keeps a planner on the tenant's index; see `retention.ages`.
+"""
 
 from typing import Any
 
@@ -73,9 +76,10 @@ async def page(
     """Newest first."""
     return await _select(
         tx,
-        f"""n.tenant = $1 AND n.pk < $2 {"AND read_at IS NULL" if unread else ""}
+        f"""n.tenant BETWEEN $1 AND $1 AND n.pk + 0 < $2 {"AND read_at IS NULL" if unread else ""}
             AND kind = coalesce($4, kind) AND endpoint = coalesce($5, endpoint)
-            AND ($6::text IS NULL OR recipient::jsonb ->> 'id' = $6) ORDER BY n.pk DESC LIMIT $3""",
+            AND ($6::text IS NULL OR recipient::jsonb ->> 'id' = $6)
+            ORDER BY n.tenant DESC, n.pk DESC LIMIT $3""",
         tenant,
         before,
         limit,
@@ -98,7 +102,7 @@ async def mark_read(tx: Tx, tenant: int, id: str, now: int) -> Notice | None:
 async def mark_oldest_read(tx: Tx, tenant: int, now: int, limit: int) -> int:
     rows = await tx.all(
         """UPDATE notices SET read_at = $2 WHERE pk = ANY(ARRAY(SELECT pk FROM notices
-           WHERE tenant = $1 AND read_at IS NULL ORDER BY pk LIMIT $3)) RETURNING 1""",
+           WHERE tenant BETWEEN $1 AND $1 AND read_at IS NULL ORDER BY tenant, pk LIMIT $3)) RETURNING 1""",
         tenant,
         now,
         limit,
@@ -136,7 +140,8 @@ async def latest_details(tx: Tx, endpoint: int, kind: NoticeKind, since: int, un
 async def delete_older(tx: Tx, tenant: int, cutoff: int, limit: int, *, unannounced: bool = False) -> int:
     """Deletes those of a tenant's first `limit` notices that were made before `cutoff`."""
     rows = await tx.all(
-        """DELETE FROM notices WHERE pk = ANY(ARRAY(SELECT pk FROM notices WHERE tenant = $1 ORDER BY pk LIMIT $3))
+        """DELETE FROM notices WHERE pk = ANY(ARRAY(SELECT pk FROM notices
+           WHERE tenant BETWEEN $1 AND $1 ORDER BY tenant, pk LIMIT $3))
            AND created_at < $2 AND (announce_at IS NULL OR $4) RETURNING 1""",
         tenant,
         cutoff,

@@ -11,9 +11,10 @@ _DELIVERIES = "SELECT number FROM deliveries WHERE event = ANY($1::bigint[])"
 
 
 async def first_events(tx: Tx, tenant: int, after: int) -> list[tuple[int, int]]:
-    """The (number, accepted_at) of a tenant's next events."""
-    sql = "SELECT number, accepted_at FROM events WHERE tenant = $1 AND number > $2 ORDER BY number LIMIT $3"
-    return [(row[0], row[1]) for row in await tx.all(sql, tenant, after, EVENTS_PER_STEP)]
+    """The (number, accepted_at) of a tenant's next events. The array forces its index, as in `retention.ages`."""
+    sql = """SELECT number, accepted_at FROM events WHERE tenant = ANY($1::bigint[]) AND number > $2
+             ORDER BY tenant, number LIMIT $3"""
+    return [(row[0], row[1]) for row in await tx.all(sql, [tenant], after, EVENTS_PER_STEP)]
 
 
 async def one_step_of(tx: Tx, events: list[int]) -> list[int]:

@@ -72,17 +72,22 @@ async def count_tenants(tx: Tx) -> int:
 
 
 async def ages(tx: Tx, first_tenant: int, now: int, limit: int) -> list[Ages]:
-    """Of the next tenants. Each value is the first entry of an index, so history's size does not matter."""
+    """Of the next tenants. Each value is the first entry of an index, so history's size does not matter.
+
+    With `tenant = …`, PostgreSQL walks the primary key instead once one tenant has most of a table. A range
+    keeps the tenant in the sort order, which only the tenant's own index can give.
+    """
     of_endpoints = "FROM endpoints n WHERE n.tenant = t.pk"
     rows = await tx.all(
         f"""SELECT pk, contract,
               (SELECT min((SELECT created_at FROM deliveries WHERE number = (SELECT delivery FROM pending
                  WHERE endpoint = n.pk ORDER BY delivery LIMIT 1))) {of_endpoints} AND state = 'paused'),
-              (SELECT accepted_at FROM events WHERE tenant = t.pk AND accepted_at <= $2 ORDER BY number LIMIT 1),
-              (SELECT created_at FROM notices WHERE tenant = t.pk ORDER BY pk LIMIT 1),
+              (SELECT accepted_at FROM events WHERE tenant BETWEEN t.pk AND t.pk AND accepted_at <= $2
+                 ORDER BY tenant, number LIMIT 1),
+              (SELECT created_at FROM notices WHERE tenant BETWEEN t.pk AND t.pk ORDER BY tenant, pk LIMIT 1),
               (SELECT min((SELECT min(hour) + {HOUR} FROM tallies WHERE endpoint = n.pk)) {of_endpoints}),
-              (SELECT min((SELECT created_at FROM recoveries WHERE endpoint = n.pk ORDER BY pk LIMIT 1))
-                 {of_endpoints}),
+              (SELECT min((SELECT created_at FROM recoveries WHERE endpoint BETWEEN n.pk AND n.pk
+                 ORDER BY endpoint, pk LIMIT 1)) {of_endpoints}),
               (SELECT min(updated_at) {of_endpoints} AND state = 'deleted')
             FROM tenants t WHERE pk >= $1 AND NOT erased ORDER BY pk LIMIT $3""",
         first_tenant,
