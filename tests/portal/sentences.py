@@ -55,9 +55,7 @@ def catalog():
 
 
 def write(translations):
-    fresh = Catalog(
-        "pt_BR", project="Arauto", header_comment="# The portal in Brazilian Portuguese.", fuzzy=False
-    )
+    fresh = Catalog()
     for id in sentences():
         fresh.add(id, translations.get(id, ("", "") if isinstance(id, tuple) else ""))
     with CATALOG.open("wb") as file:

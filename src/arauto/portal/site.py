@@ -90,10 +90,11 @@ class _Site:
             return visit.render("shell")
         if page is console.sign_in:
             return await page(visit)
+        default = None if visit.area == "console" else self._node.settings.locale
         session = await portal_links.session(self._node, visit.token, console=visit.area == "console")
         visit.caller, visit.words = (
             session.caller,
-            self._wording(request, session.locale or self._node.settings.locale),
+            self._wording(request, session.locale or default),
         )
         await (console.enter if visit.area == "console" else pages.enter)(visit)
         return await page(visit)

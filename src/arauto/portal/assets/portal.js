@@ -185,7 +185,7 @@ addEventListener("auxclick", click);
 addEventListener("submit", submit);
 addEventListener("change", (event) => event.target.matches("[data-submit]") && event.target.form.requestSubmit());
 addEventListener("popstate", arrive);
-arrive();
+if (document.querySelector("main[aria-busy]")) arrive();
 
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, LIVE_EVERY_MS));
