@@ -26,7 +26,7 @@ async def flag(tx: Tx, endpoint: Endpoint, now: int) -> None:
 
 async def pause(tx: Tx, endpoint: Endpoint, contract: Contract, reason: str, now: int) -> None:
     cancels = not contract.holds_while_paused
-    await recoveries.cut_short(tx, endpoint.pk, cancels=cancels)
+    await recoveries.cut_short(tx, endpoint.pk)
     options = replace(endpoint.options, paused_at=now, pause_reason=reason)
     await save(
         tx, replace(endpoint, state="paused", options=options, sweep="cancelled" if cancels else None), now
@@ -35,7 +35,7 @@ async def pause(tx: Tx, endpoint: Endpoint, contract: Contract, reason: str, now
 
 
 async def delete(tx: Tx, endpoint: Endpoint, now: int) -> None:
-    await recoveries.cut_short(tx, endpoint.pk, cancels=True)
+    await recoveries.cut_short(tx, endpoint.pk)
     await save(tx, replace(endpoint, state="deleted", sweep="cancelled", credentials=Credentials()), now)
     await sweep(tx, endpoint.pk)
 
@@ -45,7 +45,9 @@ async def sweep(tx: Tx, pk: int) -> bool:
     missed = await endpoints.sweep_of(tx, pk)
     if missed is None:
         return True
-    if await queue.sweep(tx, pk, missed, STEP) == STEP:
+    rounds = await queue.sweep(tx, pk, missed, STEP)
+    await recoveries.undo(tx, pk, [round for round in rounds if round])
+    if len(rounds) == STEP:
         return False
     await endpoints.end_sweep(tx, pk)
     return True

@@ -26,8 +26,8 @@ class Again(NamedTuple):
     message_id: str | None = None
 
 
-async def queue_again(tx: Tx, endpoint: Endpoint, wanted: list[Again], now: int) -> list[int]:
-    """Returns the deliveries' numbers. Hold the tenant's lock."""
+async def queue_again(tx: Tx, endpoint: Endpoint, wanted: list[Again], now: int) -> dict[int, int]:
+    """Returns each delivery's number, with its round. Hold the tenant's lock."""
     new: list[Row] = []
     reopened: list[Row] = []
     pending: list[Row] = []
@@ -45,7 +45,7 @@ async def queue_again(tx: Tx, endpoint: Endpoint, wanted: list[Again], now: int)
         (queue.INSERT_PENDING, pending),
         (schedules.FLAG, [(endpoint.pk, now)]),
     )
-    return [row[1] for row in pending]
+    return {row[1]: row[3] for row in pending}
 
 
 async def recover_step(tx: Tx, id: str, tenant_pk: int, contracts: Mapping[str, Contract], now: int) -> bool:
@@ -57,7 +57,7 @@ async def recover_step(tx: Tx, id: str, tenant_pk: int, contracts: Mapping[str, 
     tenant = (await tenants.load(tx, [tenant_pk]))[tenant_pk]
     endpoint = tenant.endpoints.get(recovery.endpoint)
     if endpoint is None or tenant.erased or not tenant.enabled:
-        await recoveries.cut_short(tx, recovery.endpoint, cancels=False)
+        await recoveries.cut_short(tx, recovery.endpoint)
         return False
     rows = await events.recoverable(
         tx, tenant_pk, recovery.reached, recovery.goal, _EVENTS_PER_STEP, recovery.since, recovery.until
@@ -83,7 +83,6 @@ async def recover_step(tx: Tx, id: str, tenant_pk: int, contracts: Mapping[str, 
             original = next((row[1] for row in earlier[number] if row[2] is None), None)
             rules = contracts.get(contract) or contracts[tenant.contract]
             wanted.append(Again(number, type, rules, occurred_at, size, original))
-    if wanted:
-        await queue_again(tx, endpoint, wanted, now)
-    await recoveries.advance(tx, id, rows[-1][0] if rows else recovery.goal, len(rows), len(wanted), last)
+    rounds = list((await queue_again(tx, endpoint, wanted, now)).values()) if wanted else []
+    await recoveries.advance(tx, id, rows[-1][0] if rows else recovery.goal, len(rows), rounds, last)
     return not last

@@ -44,7 +44,8 @@ async def follow_up(
     for result in results:
         endpoint = current[result.tenant.pk].endpoints.get(result.endpoint.pk)
         unchanged = endpoint is not None and endpoint.version == result.endpoint.version
-        if unchanged and result.counts:
+        # A failure from before a change may be what the change mends. A success always ends the run.
+        if result.counts and (unchanged or (result.ok and endpoint and endpoint.state == "active")):
             counted.append(result)
         if result.ok and not unchanged:
             # A pause or deletion may have cancelled it while it was in flight.

@@ -42,12 +42,13 @@ async def page(
     tenant = await reach(node, caller, READ, tenant_id)
     before = paging.read_cursor(cursor, (FOREVER, FOREVER)) if cursor else None
     since, until = (to_instant(moment) if moment else None for moment in (filters.since, filters.until))
-    search = history.Search(filters.endpoint_id, None, filters.type, filters.state, since, until)
+    endpoint_id, event_id, type = map(paging.given, (filters.endpoint_id, filters.event_id, filters.type))
+    search = history.Search(endpoint_id, None, type, filters.state, since, until)
 
     async def read(tx: Tx) -> list[Delivery]:
         narrowed = search
-        if filters.event_id is not None:
-            narrowed = replace(search, events=await history.events_known_as(tx, tenant.pk, filters.event_id))
+        if event_id is not None:
+            narrowed = replace(search, events=await history.events_known_as(tx, tenant.pk, event_id))
         return await history.page(tx, tenant.pk, narrowed, before, limit + 1)
 
     found, next_cursor = paging.cut(await node.database.read(read), limit, lambda d: (d.created_at, d.number))

@@ -25,7 +25,7 @@ def edited(change: Change, endpoint: Endpoint, form: EndpointChange) -> Endpoint
     values = {name: value for name, value in form.given().items() if name in EndpointChange.model_fields}
     typed_url = endpoint.url
     if "url" in values:
-        typed_url = values["url"] or ""
+        typed_url = (values["url"] or "").strip()
         url, values["basic_auth"] = parse_url(typed_url, node.policy, max_length=node.settings.max_url_length)
         if values["basic_auth"] == (MASK, MASK):
             if not same_origin(url, endpoint.url):

@@ -31,7 +31,7 @@ async def page(
     until: datetime | None = None,
 ) -> views.Feed:
     tenant = await reach(node, caller, READ, tenant_id)
-    after = paging.read_cursor(cursor, 0)
+    after, type = paging.read_cursor(cursor, 0), paging.given(type)
     start, end = to_instant(since) if since else -FOREVER, to_instant(until) if until else FOREVER
     found, more = await node.database.read(
         lambda tx: events.feed(

@@ -1,5 +1,6 @@
 """What callers send, checked for its shape. The operations check its meaning."""
 
+import re
 from collections.abc import Mapping
 from datetime import datetime
 from math import isfinite
@@ -9,8 +10,10 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
+    StrictInt,
     StringConstraints,
     ValidationError,
     field_validator,
@@ -23,6 +26,8 @@ from arauto.views import Role
 
 _MOST_VALUES = 2_000
 _MOST_DEPTH = 16
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (?=\d\d:?\d\d$)")
 # A day short of either end of the calendar, so that any zone can show it.
 INSTANTS = range(-62_135_510_400_000, 253_402_214_400_000)
 
@@ -33,10 +38,20 @@ def _in_calendar(moment: datetime) -> datetime:
     return moment
 
 
-Moment = Annotated[AwareDatetime, AfterValidator(_in_calendar)]
+def _as_typed(moment: Any) -> Any:
+    """Pydantic would take 20270105 for seconds since 1970, and a query turns a bare + into a space."""
+    if isinstance(moment, datetime):
+        return moment
+    if not isinstance(moment, str) or not _DATE.match(moment := moment.strip()):
+        raise ValueError("write a time as in 2026-09-28T12:30:00-03:00")
+    return _LOST_PLUS.sub(r"\1+", moment)
+
+
+Moment = Annotated[AwareDatetime, BeforeValidator(_as_typed), AfterValidator(_in_calendar)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, max_length=256)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
 Text = Annotated[str, StringConstraints(max_length=16_384)]
+Credential = Annotated[str, StringConstraints(strip_whitespace=True, max_length=16_384)]
 Id = Annotated[
     str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.:@+=~-]{0,255}$")
 ]
@@ -105,8 +120,8 @@ class PersonForm(Form):
 
 class OAuthForm(Form):
     token_url: Text
-    client_id: Text
-    client_secret: Text
+    client_id: Credential = Field(min_length=1, coerce_numbers_to_str=True)
+    client_secret: Credential
     scope: Text | None = None
     audience: Text | None = None
 
@@ -124,7 +139,7 @@ class EndpointChange(Form):
     )
     filter: Text | None = Field(default=None, description="JMESPath over the event's data.")
     headers: dict[str, str] | None = None
-    client_key: Text | None = None
+    client_key: Credential | None = None
     max_concurrency: int | None = Field(default=None, ge=1, le=512)
     rate_limit: float | None = Field(default=None, ge=0.001, le=1_000_000, description="Attempts a second.")
     ordered: bool | None = None
@@ -155,7 +170,9 @@ class RotationForm(Form):
     secret: Text | None = None
     key_id: Text | None = None
     algorithm: Literal["hmac", "ed25519"] | None = None
-    overlap: Word | int | None = Field(default=None, description='A duration such as "24h", or seconds.')
+    overlap: Word | StrictInt | None = Field(
+        default=None, description='A duration such as "24h", or seconds.'
+    )
     activate_at: Moment | None = None
 
 
@@ -176,5 +193,7 @@ class KeyForm(Form):
     role: Role
     name: Name = ""
     tenant_id: Word | None = Field(
-        default=None, description="Required for the role tenant; limits read and publish."
+        default=None,
+        coerce_numbers_to_str=True,
+        description="Required for the role tenant; limits read and publish.",
     )

@@ -49,6 +49,11 @@ def cut(found: Sequence[T], limit: int, position: Callable[[T], object]) -> tupl
     return found[:limit], write_cursor(position(found[limit - 1])) if len(found) > limit else None
 
 
+def given(filter: str | None) -> str | None:
+    """A list's filter as it was meant: without the spaces around it, and absent if that leaves nothing."""
+    return (filter or "").strip() or None
+
+
 def number_of(id: str) -> int | None:
     return int(id) if _NUMBER.fullmatch(id) else None
 

@@ -75,8 +75,7 @@ async def recover(
     async def work(change: Change) -> Recovery:
         endpoint, now = endpoint_of(change.tenant, endpoint_id), change.now
         require_sending(change.tenant, endpoint)
-        latest = await recoveries.latest(change.tx, endpoint.pk, _MOST_RUNNING)
-        if sum(earlier.state == "running" for earlier in latest) == _MOST_RUNNING:
+        if await recoveries.count_running(change.tx, endpoint.pk) >= _MOST_RUNNING:
             raise Conflict(
                 "{limit} recoveries are running for this endpoint. Wait for one to end.", limit=_MOST_RUNNING
             )

@@ -29,11 +29,15 @@ def first_secrets(change: Change, form: EndpointForm) -> list[Secret]:
     require(change.caller, ADMINISTER)
     if form.previous_secret_ends_at is None:
         raise Invalid("Say when the previous secret stops signing.", field="previous_secret_ends_at")
-    previous = contract.import_secret(form.previous_secret, form.previous_key_id)
     ends_at = max(change.now, to_instant(form.previous_secret_ends_at))
-    if contract.allows_activate_at and not contract.allows_overlap:
-        return contract.rotate([previous], current, change.now, overlap=None, activate_at=ends_at)
-    return contract.rotate([previous], current, change.now, overlap=ends_at - change.now, activate_at=None)
+    try:
+        previous = [contract.import_secret(form.previous_secret, form.previous_key_id)]
+        if contract.allows_activate_at and not contract.allows_overlap:
+            return contract.rotate(previous, current, change.now, overlap=None, activate_at=ends_at)
+        return contract.rotate(previous, current, change.now, overlap=ends_at - change.now, activate_at=None)
+    except Invalid as refusal:
+        refusal.field = "previous_key_id" if refusal.field == "key_id" else "previous_secret"
+        raise
 
 
 def _new(change: Change, secret: str | None, key_id: str | None, algorithm: str | None) -> Secret:

@@ -109,7 +109,7 @@ async def page(
     require(caller, READ)
     after = paging.read_cursor(cursor, "")
     found = await node.database.read(
-        lambda tx: tenants.page(tx, caller.environment, after, limit + 1, search)
+        lambda tx: tenants.page(tx, caller.environment, after, limit + 1, search.strip())
     )
     shown, next_cursor = paging.cut(found, limit, lambda tenant: tenant.id)
     return views.Page([view(tenant) for tenant in shown], next_cursor)

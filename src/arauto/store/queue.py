@@ -53,7 +53,7 @@ async def heads(
 ) -> Sequence[Row]:
     """Up to `limit` next rows of each endpoint, as (endpoint, delivery, due_at, round, failures, size)."""
     order = "delivery" if ordered else "due_at, delivery"
-    return await tx.all(
+    return await tx.many(
         f"""SELECT p.endpoint, p.delivery, p.due_at, p.round, p.failures, p.size
             FROM rows($1: endpoint bigint) AS r CROSS JOIN pending p
             WHERE p.endpoint = r.endpoint AND p.delivery = ANY(ARRAY(
@@ -63,16 +63,19 @@ async def heads(
         [(endpoint,) for endpoint in endpoints],
         known,
         limit,
+        width=6,
     )
 
 
 async def contents(tx: Tx, deliveries: list[int]) -> Sequence[Row]:
     """What it takes to send each delivery."""
-    return await tx.all(
-        """SELECT d.number, d.url, e.contract, e.extra, coalesce(d.message_id, e.id), e.type, e.data,
-           e.occurred_at, e.accepted_at, e.attributes
+    return await tx.many(
+        """SELECT d.number, d.url, e.contract, e.extra, coalesce(d.message_id, e.id), e.type,
+           e.occurred_at, e.accepted_at, e.attributes, e.data
            FROM deliveries d JOIN events e ON e.number = d.event WHERE d.number = ANY($1::bigint[])""",
         deliveries,
+        width=10,
+        data_last=True,
     )
 
 
@@ -88,16 +91,17 @@ async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
     return set(ended)
 
 
-async def sweep(tx: Tx, endpoint: int, missed: str, limit: int) -> int:
-    """Move up to `limit` of an endpoint's pending deliveries to the state `missed`."""
-    ended = await tx.column(
+async def sweep(tx: Tx, endpoint: int, missed: str, limit: int) -> list[int]:
+    """Move up to `limit` of an endpoint's pending deliveries to the state `missed`, and give their rounds."""
+    ended = await tx.all(
         """DELETE FROM pending WHERE endpoint = $1 AND delivery = ANY(ARRAY(
-           SELECT delivery FROM pending WHERE endpoint = $1 ORDER BY delivery LIMIT $2)) RETURNING delivery""",
+           SELECT delivery FROM pending WHERE endpoint = $1 ORDER BY delivery LIMIT $2))
+           RETURNING delivery, round""",
         endpoint,
         limit,
     )
-    await mark(tx, ended, missed)
-    return len(ended)
+    await mark(tx, [row[0] for row in ended], missed)
+    return [row[1] for row in ended]
 
 
 async def hasten_retries(tx: Tx, endpoint: int, now: int, limit: int) -> int:

@@ -50,25 +50,41 @@ async def running(tx: Tx) -> list[Recovery]:
     return await _select(tx, "WHERE state = 'running' ORDER BY pk")
 
 
-async def advance(tx: Tx, id: str, reached: int, scanned: int, queued: int, done: bool) -> None:
+async def count_running(tx: Tx, endpoint: int) -> int:
+    count: int = await tx.value(
+        "SELECT count(*) FROM recoveries WHERE endpoint = $1 AND state = 'running'", endpoint
+    )
+    return count
+
+
+async def advance(tx: Tx, id: str, reached: int, scanned: int, rounds: list[int], done: bool) -> None:
+    """`rounds` are those of the deliveries that this step has queued."""
     await tx.run(
         """UPDATE recoveries SET reached = $2, scanned = CASE WHEN $5 THEN total ELSE scanned + $3 END,
-           queued = queued + $4, state = CASE WHEN $5 THEN 'done' ELSE state END WHERE id = $1""",
+           queued = queued + $4, state = CASE WHEN $5 THEN 'done' ELSE state END,
+           first_round = coalesce(first_round, $6), last_round = coalesce($7, last_round) WHERE id = $1""",
         id,
         reached,
         scanned,
-        queued,
+        len(rounds),
         done,
+        min(rounds, default=None),
+        max(rounds, default=None),
     )
 
 
-async def cut_short(tx: Tx, endpoint: int, *, cancels: bool) -> None:
-    """Mark what a pause interrupts: a recovery still queueing, or one whose deliveries it cancels."""
+async def cut_short(tx: Tx, endpoint: int) -> None:
     await tx.run(
-        """UPDATE recoveries SET state = 'incomplete' WHERE endpoint = $1 AND (state = 'running'
-           OR $2 AND queued > 0 AND pk = (SELECT max(pk) FROM recoveries WHERE endpoint = $1 AND queued > 0)
-           AND EXISTS (SELECT 1 FROM pending p CROSS JOIN deliveries d WHERE p.endpoint = $1 AND p.round > 0
-             AND d.number = p.delivery AND d.event + 0 <= recoveries.goal))""",
-        endpoint,
-        cancels,
+        "UPDATE recoveries SET state = 'incomplete' WHERE endpoint = $1 AND state = 'running'", endpoint
     )
+
+
+async def undo(tx: Tx, endpoint: int, rounds: list[int]) -> None:
+    """Marks the finished recoveries whose deliveries, in these rounds, were ended before they arrived."""
+    if rounds:
+        await tx.run(
+            """UPDATE recoveries SET state = 'incomplete' WHERE endpoint = $1 AND state = 'done' AND EXISTS
+               (SELECT 1 FROM rows($2: round bigint) AS r WHERE r.round BETWEEN first_round AND last_round)""",
+            endpoint,
+            [(round,) for round in rounds],
+        )

@@ -191,7 +191,10 @@ CREATE TABLE recoveries (
     total bigint NOT NULL,
     scanned bigint NOT NULL,
     queued bigint NOT NULL,
-    created_at bigint NOT NULL
+    created_at bigint NOT NULL,
+    -- The rounds of the deliveries that it has queued lie between these.
+    first_round bigint,
+    last_round bigint
 );
 CREATE INDEX recoveries_by_endpoint ON recoveries (endpoint, pk);
 CREATE INDEX recoveries_running ON recoveries (pk) WHERE state = 'running';
