@@ -1,0 +1,1 @@
+from tests.support.accounts import account, server  # noqa: F401
