@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-brokers check bench
+.PHONY: demo test test-brokers check bench soak
 
 demo: .venv/installed
 	$(BIN)/arauto demo
@@ -22,6 +22,10 @@ check: .venv/installed
 bench: .venv/installed
 	.ci/system-packages
 	$(BIN)/python -m bench $(ARGS)
+
+soak: .venv/installed
+	.ci/system-packages
+	$(BIN)/python -m bench.soak $(ARGS)
 
 .venv/installed: requirements.lock pyproject.toml
 	test -x $(BIN)/pip || python3 -m venv .venv
