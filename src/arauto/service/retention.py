@@ -29,6 +29,8 @@ _VISITS_PER_STEP = 50
 _MS_PER_TENANT = 10
 # A chore that has more to do gets a third of the time under load. One that works this long gets three quarters.
 _CATCH_UP_SECONDS = 3
+# Steps take turns with commits, so under a flood they must grow to the size of those.
+_LARGEST_SCALE = 16
 
 
 class _Stretch(NamedTuple):
@@ -39,6 +41,8 @@ class _Stretch(NamedTuple):
     tenants: set[int]
     more: bool
     behind: bool
+    # How long its events took to arrive.
+    span: int
 
 
 async def purge_events(node: Node) -> bool:
@@ -50,27 +54,34 @@ async def purge_events(node: Node) -> bool:
             await _delete_unused(tx, node, stretch.events, now)
 
     for window in {contract.history for contract in node.contracts.values()}:
-        deadline = monotonic() + _CATCH_UP_SECONDS
-        while stretch := await node.database.read(partial(_next_stretch, node=node, window=window, now=now)):
+        started, scale = monotonic(), 1
+        deadline, read = (
+            started + _CATCH_UP_SECONDS,
+            partial(_next_stretch, node=node, window=window, now=now),
+        )
+        while stretch := await node.database.read(partial(read, scale=scale)):
             await node.database.write(partial(delete, stretch=stretch))
             if not (stretch.more and stretch.behind and monotonic() < deadline):
                 more |= stretch.more
                 break
+            gaining = stretch.span > 2 * (monotonic() - started) * SECOND
+            started, scale = monotonic(), max(1, scale // 2) if gaining else min(_LARGEST_SCALE, scale * 2)
     return more
 
 
-async def _next_stretch(tx: Tx, node: Node, window: int, now: int) -> _Stretch | None:
+async def _next_stretch(tx: Tx, node: Node, window: int, now: int, scale: int) -> _Stretch | None:
     start, cutoff = await retention.bookmark(tx, window), now - window
     if not _passed(await retention.events_after(tx, start.event, 1), cutoff, now):
         return None
-    rows = _passed(await retention.events_after(tx, start.event, EVENTS_PER_STEP), cutoff, now)
+    rows = _passed(await retention.events_after(tx, start.event, scale * EVENTS_PER_STEP), cutoff, now)
     names = {name for name, contract in node.contracts.items() if contract.history == window}
     old = {number: tenant for number, at, tenant, contract in rows if at < cutoff and contract in names}
-    events = await purging.one_step_of(tx, list(old))
+    events = await purging.one_step_of(tx, list(old), scale)
     cut = len(events) < len(old)
     end = Bookmark(event=events[-1] if cut else rows[-1][0])
-    more, behind = cut or len(rows) == EVENTS_PER_STEP, rows[0][1] < cutoff - min(HOUR, window // 10)
-    return _Stretch(window, start, end, events, {old[number] for number in events}, more, behind)
+    more, behind = cut or len(rows) == scale * EVENTS_PER_STEP, rows[0][1] < cutoff - min(HOUR, window // 10)
+    span = next(row[1] for row in rows if row[0] == end.event) - rows[0][1]
+    return _Stretch(window, start, end, events, {old[number] for number in events}, more, behind, span)
 
 
 def _passed(events: Sequence[Row], cutoff: int, now: int) -> list[Row]:

@@ -17,7 +17,7 @@ async def first_events(tx: Tx, tenant: int, after: int) -> list[tuple[int, int]]
     return [(row[0], row[1]) for row in await tx.all(sql, [tenant], after, EVENTS_PER_STEP)]
 
 
-async def one_step_of(tx: Tx, events: list[int]) -> list[int]:
+async def one_step_of(tx: Tx, events: list[int], scale: int = 1) -> list[int]:
     """As many of these, from the first on, as one short transaction can delete."""
     rows = await tx.all(
         f"""SELECT number, coalesce(length(data), 0)
@@ -26,7 +26,7 @@ async def one_step_of(tx: Tx, events: list[int]) -> list[int]:
         events,
     )
     weights = {row[0]: row[1] for row in rows}
-    return events[: fitting([weights.get(event, 0) for event in events], _BYTES_PER_STEP)]
+    return events[: fitting([weights.get(event, 0) for event in events], scale * _BYTES_PER_STEP)]
 
 
 async def delete_pending(tx: Tx, events: list[int]) -> None:
