@@ -162,6 +162,18 @@ async def test_days_and_times_are_the_viewers(arauto, receiver, visitor, clock):
         assert (await client.get(f"deliveries?{query}")).status_code == 422
 
 
+async def test_the_guide_follows_the_open_catalog(arauto, visitor):
+    await arauto.tenant()
+    client = await visitor(arauto)
+    assert "refund.made" not in (await client.get("guide")).text
+    await arauto.call(
+        "PUT", "/v1/event-types/refund.made", {"description": "<script>x</script>", "example": {"a": 1}}
+    )
+    page = (await client.get("guide")).text
+    assert "refund.made" in page
+    assert "<script>" not in page
+
+
 async def test_the_reference_lists_every_operation(arauto):
     page = html.unescape((await arauto.http.get("/docs")).text)
     document = await arauto.call("GET", "/openapi.json")

@@ -126,7 +126,7 @@ def _deliver(story: _Story, contract: Contract, message: Message, now: int, rng:
     at, failures = message.accepted_at + rng.randint(5, 40), 0
     if story.paused_at is not None:
         return "skipped"
-    indigestible = story.plan is _PLANS[0] and at < now - 10 * HOUR and rng.random() < 0.004
+    indigestible = story.plan is _PLANS[0] and at < now - 10 * HOUR and rng.random() < 0.002
     while at < now:
         outcome = _outcome(story.plan, contract, at - now, rng)
         if indigestible:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from arauto import views
 from arauto.clock import MINUTE, to_datetime, to_instant
+from arauto.contracts import EventType
+from arauto.service import event_types, tenants
 from arauto.service.access import READ, Caller, require
 from arauto.service.changes import endpoint_of, reach
 from arauto.service.node import Node
@@ -12,7 +15,7 @@ from arauto.store.activity import Hour, Standing
 from arauto.store.database import Tx
 from arauto.store.records import Endpoint, Tenant
 
-_MOST_WAITING, _MOST_MISSED = 100_000, 10_000
+_MOST_WAITING, _MOST_MISSED, _MOST_UNREAD = 100_000, 2_000, 99
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ class Overview:
     held: Count
     failing: list[Standing]
     backlog: list[tuple[Standing, Count]]
+
+
+async def account(node: Node, caller: Caller, tenant_id: str) -> tuple[views.Tenant, list[EventType], Count]:
+    """What every page of the portal starts from: the tenant, its catalog and its unread notices."""
+    tenant = await reach(node, caller, READ, tenant_id)
+    unread = await node.database.read(lambda tx: activity.unread_notices(tx, tenant.pk, _MOST_UNREAD))
+    return tenants.view(tenant), event_types.catalog_of(node, tenant), Count(unread, unread == _MOST_UNREAD)
 
 
 async def hours(
@@ -96,11 +106,11 @@ async def overview(node: Node, caller: Caller) -> Overview:
     require(caller, READ)
 
     async def read(tx: Tx) -> Overview:
-        tenants, endpoints = await activity.sizes(tx, caller.environment)
+        tenant_count, endpoint_count = await activity.sizes(tx, caller.environment)
         found = await activity.standings(tx, caller.environment, _MOST_WAITING)
         return Overview(
-            tenants,
-            endpoints,
+            tenant_count,
+            endpoint_count,
             pending=_waiting([each for each in found if each.state == "active"]),
             held=_waiting([each for each in found if each.state == "paused"]),
             failing=sorted((each for each in found if each.failures), key=lambda each: -each.failures),

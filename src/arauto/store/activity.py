@@ -63,6 +63,12 @@ async def missed(tx: Tx, endpoint: int, state: str, since: int, most: int) -> Ro
     return row
 
 
+async def unread_notices(tx: Tx, tenant: int, most: int) -> int:
+    sql = "SELECT count(*) FROM (SELECT 1 FROM notices WHERE tenant = $1 AND read_at IS NULL LIMIT $2) AS few"
+    count: int = await tx.value(sql, tenant, most)
+    return count
+
+
 async def last_resumed(tx: Tx, environment: str, tenant_id: str, endpoint_id: str) -> int | None:
     at: int | None = await tx.value(
         """SELECT at FROM audit WHERE environment = $1 AND tenant_id = $2 AND subject = $3

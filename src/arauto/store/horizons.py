@@ -4,8 +4,8 @@ from arauto.store.database import Tx
 from arauto.store.events import FOREVER
 from arauto.store.history import Search
 
-# Each is some 10 ms of work: entries of an index, or rows that must each be looked up.
-INDEX_ENTRIES, LOOKUPS = 50_000, 5_000
+# What one page may read: entries of an index, or rows that must each be looked up.
+INDEX_ENTRIES, LOOKUPS = 150_000, 5_000
 
 
 async def find(tx: Tx, tenant: int, search: Search, before: tuple[int, int]) -> int | None:

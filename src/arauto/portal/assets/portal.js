@@ -75,6 +75,8 @@ function show(page, samePlace, moveFocus) {
   for (const block of document.querySelectorAll("pre, .prose table")) block.tabIndex = 0;
   if (page.body.dataset.done) say(page.body.dataset.done);
   if (!samePlace) scrollTo(0, 0);
+  const tab = document.querySelector(".tabs [aria-current]");
+  if (tab) tab.parentNode.scrollLeft = tab.offsetLeft + tab.offsetWidth * 2 - innerWidth;
   const target = document.querySelector("[aria-invalid=true], [autofocus]") ?? document.getElementById(focused);
   if (target) target.focus();
   else if (moveFocus) document.querySelector("main").focus({ preventScroll: true });
@@ -92,7 +94,7 @@ async function refresh() {
   for (const region of document.querySelectorAll("[data-live]")) {
     const fresh = page.getElementById(region.id);
     const selecting = !getSelection().isCollapsed && region.contains(getSelection().anchorNode);
-    if (!fresh || selecting || fresh.outerHTML === served.get(region)) continue;
+    if (!fresh || selecting || region.matches(":active") || fresh.outerHTML === served.get(region)) continue;
     served.set(fresh, fresh.outerHTML);
     const focused = region.contains(document.activeElement) && document.activeElement;
     const unfolded = [...region.querySelectorAll("details[id][open]")].map((each) => each.id);

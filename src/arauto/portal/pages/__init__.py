@@ -2,10 +2,7 @@
 
 from arauto.portal.pages import deliveries, editing, endpoints, reading, recovering, secrets
 from arauto.portal.visit import Visit
-from arauto.service import event_types, notices, tenants
-from arauto.service.activity import Count
-
-_MOST_UNREAD = 99
+from arauto.service import activity
 
 ROUTES = [
     route
@@ -16,10 +13,9 @@ ROUTES = [
 
 async def enter(visit: Visit) -> None:
     node, caller = visit.node, visit.caller
-    visit.tenant = tenant = await tenants.get(node, caller, caller.tenant_id or "")
-    visit.contract = contract = node.directory.contract(tenant.contract)
-    visit.catalog = catalog = {kind.name: kind for kind in await event_types.catalog(*visit.on_tenant)}
-    unread = await notices.page(*visit.on_tenant, None, _MOST_UNREAD, unread=True)
+    tenant, types, unread = await activity.account(node, caller, caller.tenant_id or "")
+    contract, catalog = node.directory.contract(tenant.contract), {kind.name: kind for kind in types}
+    visit.tenant, visit.contract, visit.catalog = tenant, contract, catalog
     locale = visit.words.locale
     visit.shared |= {
         "tenant": tenant,
@@ -27,5 +23,5 @@ async def enter(visit: Visit) -> None:
         "catalog": catalog,
         "label": lambda type: catalog[type].label[locale] if type in catalog else type,
         "manages": caller.role == "tenant" and tenant.enabled and not contract.operator_only,
-        "unread": Count(len(unread.data), unread.next_cursor is not None),
+        "unread": unread,
     }

@@ -1,11 +1,14 @@
 """Charts, notices and the integration guide."""
 
 import asyncio
+from functools import lru_cache
 
+import msgspec
 from markupsafe import Markup
 from starlette.responses import Response
 
 from arauto import guide
+from arauto.contracts import Contract, EventType
 from arauto.portal import charts
 from arauto.portal.pages.endpoints import by_id
 from arauto.portal.visit import Pages, Visit
@@ -35,12 +38,15 @@ async def notice_list(visit: Visit) -> Response:
 
 @pages.on("GET", "/guide")
 async def integration_guide(visit: Visit) -> Response:
-    text = await asyncio.to_thread(
-        guide.render,
-        visit.contract,
-        locale=visit.words.locale,
-        format="fragment",
-        product_name=visit.brand.name,
-        event_types=list(visit.catalog.values()),
-    )
+    types = msgspec.json.encode(list(visit.catalog.values()))
+    text = await asyncio.to_thread(_guide, visit.contract, visit.words.locale, visit.brand.name, types)
     return visit.render("guide", guide=Markup(text))
+
+
+@lru_cache(maxsize=16)
+def _guide(contract: Contract, locale: str, product: str, types: bytes) -> str:
+    """The event types come encoded, so that they can be part of the cache's key."""
+    event_types = msgspec.json.decode(types, type=list[EventType])
+    return guide.render(
+        contract, locale=locale, format="fragment", product_name=product, event_types=event_types
+    )
