@@ -89,6 +89,7 @@ async def test_a_wrong_source_is_named_without_its_password(server, tmp_path, mo
         "postgresql://app:hunter2#@127.0.0.1/shop": "not valid",
         f"kafka://{host}": r"\?topic=NAME",
         f"amqp://{host}?qeue=events": "no option 'qeue'",
+        f"amqp://{host}?queue=q&prefetch=0": "from 1 to",
         f"nats://{host}?stream=": r"\?stream=NAME",
         f"nats://{host}?stream=s&tls=maybe": "true or false",
         f"nats://{host}x?stream=s": "not a valid URL",

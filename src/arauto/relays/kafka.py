@@ -2,13 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 from urllib.parse import unquote
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition, errors  # type: ignore[import-untyped]
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic  # type: ignore[import-untyped]
 
 from arauto.clock import to_datetime
 from arauto.errors import SetupError
@@ -38,7 +38,7 @@ class Kafka:
 
     async def take(self) -> list[Entry]:
         found = await self._consumer.getmany(timeout_ms=IDLE_S * 1000, max_records=BATCH_EVENTS)
-        await self._require_same_topic(found)
+        await self._require_same_topic(found or self._consumer.assignment())
         return [_entry(record) for records in found.values() for record in records]
 
     async def settle(self, entries: Sequence[Entry]) -> None:
@@ -62,7 +62,7 @@ class Kafka:
         ends = await self._consumer.end_offsets(partitions)
         return all([await self._consumer.position(partition) >= end for partition, end in ends.items()])
 
-    async def _require_same_topic(self, partitions: dict[TopicPartition, Any]) -> None:
+    async def _require_same_topic(self, partitions: Iterable[TopicPartition]) -> None:
         """The consumer keeps its position in a topic that is deleted and made again, and would pass over the
         new topic's first messages. The broker forgets the group's offsets, and that gives it away."""
         known = self._committed.intersection(partitions)
@@ -118,6 +118,10 @@ async def open_source(address: Address) -> AsyncIterator[Kafka]:
             isolation_level="read_committed",
             fetch_max_bytes=BATCH_BYTES,
             max_partition_fetch_bytes=BATCH_BYTES,
+            # By default, new partitions and a topic that is made again go unseen for five minutes.
+            metadata_max_age_ms=5000,
+            # The client logs every try at a broker that is down.
+            retry_backoff_ms=500,
             **options,
         )
         stack.push_async_callback(closing_soon, consumer.stop)

@@ -1,15 +1,16 @@
 """A NATS JetStream stream as a source. Refused messages go to the stream NAME_refused."""
 
-import logging
+import asyncio
+import json
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from urllib.parse import unquote
 
 from nats import errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
-from nats.js.api import AckPolicy, ConsumerConfig
+from nats.js.api import AckPolicy, ConsumerConfig, ConsumerInfo
 from nats.js.errors import NotFoundError
 
 from arauto.errors import SetupError
@@ -19,36 +20,36 @@ from arauto.relays.source import BATCH_BYTES, BATCH_EVENTS, IDLE_S, PATIENCE_S, 
 
 REQUIRED, OPTIONAL = "stream", ("consumer", "subject", "tls", "cafile", "creds")
 
-log = logging.getLogger("arauto.relay")
-
-# The server cuts off a client that has 64 MB waiting to be written to it.
-_FETCH_BYTES = 48 * 1024 * 1024
-# A fetch waits this long for messages that another relay took first.
-_FETCH_S = 0.25
 # What a header takes beside its name and value, with room for the line that opens them.
 _HEADER_BYTES = 16
 
 
 class Nats:
-    def __init__(self, client: Client, subscription: JetStreamContext.PullSubscription, stream: str) -> None:
+    """Writes its own pull requests. The client's `fetch` has no bound in bytes, and the server cuts off a
+    client that has 64 MB waiting, so it could be asked for only a few dozen messages at a time."""
+
+    def __init__(self, client: Client, stream: str, consumer: str) -> None:
         self._client = client
-        self._subscription = subscription
         self._stream = stream
+        self._consumer = consumer
+        self._inbox = client.new_inbox()
+        self._messages: list[Msg] = []
+        self._wanted = 0
+        self._answered = asyncio.Event()
+
+    async def start(self) -> None:
+        await self._client.subscribe(self._inbox, cb=self._keep)
 
     async def take(self) -> list[Entry]:
-        # A fetch of many waits until it has them all, so the first message is asked for alone.
-        messages = await self._fetch(1, IDLE_S)
-        if not messages:
-            # A fetch from a consumer that was deleted only times out. This raises.
-            await self._subscription.consumer_info()
-            return []
-        size, most = len(messages[0].data), max(1, _FETCH_BYTES // self._client.max_payload)
-        while size < BATCH_BYTES:
-            count = min(most, BATCH_EVENTS - len(messages), messages[-1].metadata.num_pending)
-            if not (count > 0 and (more := await self._fetch(count, _FETCH_S))):
-                break
-            messages += more
-            size += sum(len(message.data) for message in more)
+        # A request for many waits until it has them all, so the first message is asked for alone.
+        if not self._messages:
+            await self._pull(1, expires=int(IDLE_S * 1e9))
+        if not self._messages:
+            # A request to a consumer that was deleted gets no answer. This raises.
+            await self._info()
+        elif more := min(BATCH_EVENTS - 1, self._messages[-1].metadata.num_pending):
+            await self._pull(more, no_wait=True, max_bytes=BATCH_BYTES)
+        messages, self._messages = self._messages, []
         return [_entry(message) for message in messages]
 
     async def settle(self, entries: Sequence[Entry]) -> None:
@@ -59,14 +60,28 @@ class Nats:
         await entries[-1].receipt.ack_sync(PATIENCE_S)
 
     async def is_empty(self) -> bool:
-        consumer = await self._subscription.consumer_info()
+        consumer = await self._info()
         return not (consumer.num_pending or consumer.num_ack_pending)
 
-    async def _fetch(self, count: int, seconds: float) -> list[Msg]:
-        try:
-            return await self._subscription.fetch(count, seconds)
-        except TimeoutError:
-            return []
+    async def _info(self) -> ConsumerInfo:
+        info: ConsumerInfo = await self._client.jetstream().consumer_info(self._stream, self._consumer)
+        return info
+
+    async def _pull(self, count: int, **limits: int) -> None:
+        self._wanted = len(self._messages) + count
+        self._answered.clear()
+        subject = f"$JS.API.CONSUMER.MSG.NEXT.{self._stream}.{self._consumer}"
+        await self._client.publish(subject, json.dumps({"batch": count, **limits}).encode(), self._inbox)
+        # A message that comes after this is kept for the next batch.
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._answered.wait(), 2 * IDLE_S)
+
+    async def _keep(self, message: Msg) -> None:
+        """The server ends a request that it did not fill with a status, which has no subject to reply to."""
+        if message.reply:
+            self._messages.append(message)
+        if not message.reply or len(self._messages) >= self._wanted:
+            self._answered.set()
 
     async def _set_aside(self, entries: Sequence[Entry]) -> None:
         jetstream = self._client.jetstream(timeout=PATIENCE_S)
@@ -98,14 +113,18 @@ async def open_source(address: Address) -> AsyncIterator[Nats]:
         await _connect(client, address)
         jetstream = client.jetstream()
         await _prepare_consumer(jetstream, stream, name, options.get("subject"))
-        yield Nats(client, await jetstream.pull_subscribe_bind(name, stream), stream)
+        source = Nats(client, stream, name)
+        await source.start()
+        yield source
     finally:
         await closing_soon(client.close)
 
 
 async def _connect(client: Client, address: Address) -> None:
+    causes: set[str] = set()
+
     async def note(error: Exception) -> None:
-        log.debug("NATS: %r", error)
+        causes.add(str(error) or type(error).__name__)
 
     user, password = (part and unquote(part) for part in (address.url.username, address.url.password))
     try:
@@ -122,8 +141,8 @@ async def _connect(client: Client, address: Address) -> None:
             reconnect_time_wait=0,
             error_cb=note,
         )
-    except errors.NoServersError:
-        raise ConnectionError(f"no server takes the connection ({client.last_error!r})") from None
+    except errors.NoServersError as error:
+        raise ConnectionError("; ".join(sorted(causes)) or str(error)) from None
 
 
 async def _prepare_consumer(jetstream: JetStreamContext, stream: str, name: str, subject: str | None) -> None:

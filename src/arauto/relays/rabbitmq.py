@@ -18,7 +18,7 @@ from arauto.relays.address import Address
 from arauto.relays.entry import Entry, key_of, read_message, refusal_headers
 from arauto.relays.source import BATCH_BYTES, IDLE_S, closing_soon
 
-REQUIRED, OPTIONAL = "queue", ("heartbeat", "cafile", "certfile", "keyfile")
+REQUIRED, OPTIONAL = "queue", ("prefetch", "heartbeat", "cafile", "certfile", "keyfile")
 
 # RabbitMQ bounds what it sends ahead by count alone, so this times a message's size is the relay's memory.
 _PREFETCH = 500
@@ -32,12 +32,18 @@ class RabbitMq:
         self._connection = connection
         self._channel = channel
         self._queue = queue
+        self._refused_queue = f"{queue}.refused"
         self._messages: deque[DeliveredMessage] = deque()
         self._arrived = asyncio.Event()
         self._last_tag = 0
 
-    async def start(self) -> None:
-        await self._channel.basic_qos(prefetch_count=_PREFETCH)
+    async def start(self, prefetch: int) -> None:
+        # Setting aside must be known to work before any message is taken: each failure would hand them all
+        # back, and a quorum queue drops a message that comes back too often. No queue has the empty name.
+        if not await _exists(self._connection, self._refused_queue):
+            await self._channel.queue_declare(self._refused_queue, durable=True)
+        await self._channel.basic_publish(b"", routing_key="")
+        await self._channel.basic_qos(prefetch_count=prefetch)
         await self._channel.basic_consume(self._queue, self._keep)
 
     async def take(self) -> list[Entry]:
@@ -59,8 +65,7 @@ class RabbitMq:
         return entries
 
     async def settle(self, entries: Sequence[Entry]) -> None:
-        if refused := [entry for entry in entries if entry.refusal]:
-            await self._set_aside(refused)
+        await asyncio.gather(*(self._set_aside(entry) for entry in entries if entry.refusal))
         await self._channel.basic_ack(self._last_tag, multiple=True)
 
     async def is_empty(self) -> bool:
@@ -80,13 +85,7 @@ class RabbitMq:
         key = key_of("rabbitmq", (self._queue, id, time), message.body) if id else None
         return read_message(message, message.body, properties.headers or {}, key, time)
 
-    async def _set_aside(self, entries: Sequence[Entry]) -> None:
-        queue = f"{self._queue}.refused"
-        if not await _exists(self._connection, queue):
-            await self._channel.queue_declare(queue, durable=True)
-        await asyncio.gather(*(self._publish(queue, entry) for entry in entries))
-
-    async def _publish(self, queue: str, entry: Entry) -> None:
+    async def _set_aside(self, entry: Entry) -> None:
         """Returns on the broker's confirmation."""
         properties = copy(entry.receipt.header.properties)
         # CC would route the copy to other queues as well, and x- headers are the broker's own.
@@ -100,14 +99,16 @@ class RabbitMq:
         # The broker refuses another user's name.
         properties.expiration = properties.user_id = None
         await self._channel.basic_publish(
-            entry.receipt.body, routing_key=queue, properties=properties, mandatory=True
+            entry.receipt.body, routing_key=self._refused_queue, properties=properties, mandatory=True
         )
 
 
 @asynccontextmanager
 async def open_source(address: Address) -> AsyncIterator[RabbitMq]:
     options = dict(address.options)
-    queue = options.pop("queue")
+    queue, prefetch = options.pop("queue"), options.pop("prefetch", str(_PREFETCH))
+    if not (prefetch.isdecimal() and 0 < int(prefetch) < 2**16):
+        raise SetupError("The source's prefetch option is a number from 1 to 65535.")
     try:
         connection = await aio_pika.connect(address.url._replace(query=urlencode(options)).geturl())
     except (exceptions.AuthenticationError, exceptions.ProbableAuthenticationError):
@@ -117,7 +118,7 @@ async def open_source(address: Address) -> AsyncIterator[RabbitMq]:
             raise SetupError(f"RabbitMQ has no queue {queue!r}.")
         channel = await connection.channel(on_return_raises=True)
         source = RabbitMq(connection, await channel.get_underlay_channel(), queue)
-        await source.start()
+        await source.start(int(prefetch))
         yield source
     finally:
         await closing_soon(connection.close)

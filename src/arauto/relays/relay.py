@@ -4,6 +4,7 @@ It may be killed at any step. What it had not settled is read again under the sa
 """
 
 import asyncio
+import gc
 import logging
 import random
 from collections.abc import Awaitable, Callable
@@ -69,6 +70,9 @@ class Relay:
                     raise _Stop(error) from None
                 async with asyncio.timeout(PATIENCE_S):
                     await source.settle(entries)
+                # httpx leaves each request's body in a reference cycle. A few large events make too few
+                # objects to start the collector, and the bodies would pile up.
+                gc.collect(1)
             refused = [entry for entry in entries if entry.refusal]
             for entry in refused:
                 log.warning("Set aside %a: %s", entry.key or "a message", entry.refusal)
