@@ -102,18 +102,16 @@ def rotate_key(
                     f"Set ARAUTO_NEW_SECRET_KEY to {SHORTEST_SECRET_KEY} characters or more. Make it with "
                     "`openssl rand -hex 32`, and save it in your secret store before you go on."
                 )
-            if old_key not in (None, new_key) and await database.read(
-                lambda tx: key_check.try_key(tx, new_key)
-            ):
+            opens = await database.read(lambda tx: key_check.try_key(tx, new_key))
+            if opens and old_key not in (None, new_key):
                 return None
             return await rotation.rotate(database, location, old_key, new_key, settings.lease / SECOND)
 
     rotated = asyncio.run(run())
-    typer.echo(
-        f"Encrypted {rotated.values:,} values with the new key."
-        if rotated
-        else "The new key is in use already."
-    )
+    if rotated:
+        typer.echo(f"Encrypted {rotated.values:,} values with the new key.")
+    else:
+        typer.echo("The new key is in use already.")
     if rotated and rotated.retired:
         typer.echo(f"It is in {_key_place(settings)}. Keep a copy in a secret store, apart from the backups.")
         typer.echo(f"Earlier backups need the old key, which is now in {rotated.retired}.")
