@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 import standardwebhooks
@@ -71,6 +73,8 @@ def test_files_are_read_as_people_save_them(tmp_path, text):
         (CLEAN.replace("state", "Enabled"), "Is it state or tenant_enabled?"),
         (CLEAN.replace("state", "Secret"), "secret and Secret are the same column"),
         (CLEAN.replace("8,", ",x"), "line 4: the row names no tenant"),
+        (CLEAN + "(3 rows)", "line 5: this is not a row"),
+        ('[{"tenant":"a"},\n{"rate_limit":NaN}]', "line 2: this object has NaN"),
         (CLEAN.partition("\n")[2], "there is no header"),
         ('{"tenant":"a",\n"tenant":"b"}', "line 1: this object has the same key twice"),
     ],
@@ -81,6 +85,14 @@ def test_what_is_ambiguous_is_named(tmp_path, text, cause):
     except Invalid as refusal:
         faults = [str(refusal)]
     assert len(faults) == 1 and cause in faults[0]
+
+
+def test_a_column_can_be_one_key_of_an_object(tmp_path):
+    header = "tenant,Attributes.Company Id,attributes.myKey,url,event_types,headers.X-Token,Created By.Email"
+    plan = plan_of(tmp_path, f"{header}\na,7,x,{URL},*,007,a@b\n")
+    assert plan.tenants["a"]["attributes"] == {"company_id": "7", "myKey": "x"}
+    (endpoint,) = plan.endpoints
+    assert (endpoint["headers"], endpoint["created_by"]) == ({"X-Token": "007"}, {"email": "a@b"})
 
 
 async def state_of(arauto):
@@ -149,3 +161,15 @@ async def test_the_route_names_each_bad_row_and_states_its_limit(start_server):
     key = (await arauto.call("POST", "/v1/keys", {"role": "publish"}))["key"]
     await arauto.call("POST", "/v1/imports", {}, key=key, expect=403)
     assert (await arauto.call("GET", "/v1/tenants"))["data"] == []
+
+
+async def test_the_files_in_the_docs_are_taken(arauto, run):
+    def example(page, kind):
+        text = (Path(__file__).parents[2] / "docs" / page).read_text()
+        return re.search(rf"```{kind}\n(.*?)```", text, re.DOTALL)[1]
+
+    rows = re.sub(r"\w+\.acme\.example", "127.0.0.1:1", example("cli.md", "csv"))
+    assert "Endpoints: 2 created" in (await run("import", "-", "--dry-run", input=rows)).stdout
+    for page, tenant in (("cli.md", "acme"), ("migrating.md", "7")):
+        await arauto.tenant(id=tenant)
+        assert (await run("publish", input=example(page, "json"))).stdout.startswith("1 published")

@@ -44,7 +44,9 @@ async def test_bad_lines_are_named_and_a_second_run_publishes_only_what_was_mend
 
     # Mended, moved and saved with other spaces and line ends.
     file.write_bytes(
-        b"\n".join([b'{"data": {"n": 3}}', lines[0], b'{"data": {"n": 1}}', lines[3], lines[-1]])
+        b"\n".join(
+            [b'{"data": {"n": 3}}', lines[0], b'{"data": {"\\u006e": 1}, "type": "b"}', lines[3], lines[-1]]
+        )
     )
     assert [(each["line"], each["duplicate"]) for each in await ask(*command)] == [
         (1, False),

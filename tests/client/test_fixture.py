@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 from tests.support.process import environment
 
@@ -53,6 +55,8 @@ def test_the_client_is_itself_again():
 def test_an_application_asserts_what_it_published(tmp_path):
     (tmp_path / "conftest.py").write_text('pytest_plugins = ["arauto.testing"]\n')
     (tmp_path / "test_application.py").write_text(APPLICATION)
+    page = (Path(__file__).parents[2] / "docs/client.md").read_text()
+    (tmp_path / "test_manual.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1])
     real = tmp_path / "real.db"
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-W", "error", f"--basetemp={tmp_path / 'temporary'}"],
@@ -61,5 +65,5 @@ def test_an_application_asserts_what_it_published(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and "4 passed" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "5 passed" in done.stdout, done.stdout + done.stderr
     assert not real.exists()

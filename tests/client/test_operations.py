@@ -90,6 +90,7 @@ async def test_the_client_drives_every_operation_in_the_document(arauto, receive
     client = connect(arauto.url, arauto.key, parse_float=Decimal)
     await client.check_health()
     await client.check_readiness()
+    assert "# TYPE" in await client.read_metrics()
     assert (await client.put_tenant(TENANT, name="Loja")).id == TENANT
     assert (await client.get_tenant(TENANT)).name == "Loja"
     report = await client.import_rows(tenants=[{"id": 42}])

@@ -47,7 +47,7 @@ def _state(text: str) -> str:
 def _number(text: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         raise ValueError(f"{text} can be read in two ways. Write it with no thousands separator")
-    if not re.fullmatch(r"\+?\d{0,15}[.,]?\d{1,15}", text):
+    if not re.fullmatch(r"\+?\d{0,15}[.,]?\d{1,15}([eE][+-]?\d\d?)?", text):
         raise ValueError(f"{text!r} is not a number")
     return float(text.replace(",", "."))
 
@@ -138,6 +138,11 @@ def find(heading: str, with_endpoints: bool) -> Column | None:
         # Beside a URL, a plain `enabled` might mean either, so it is neither.
         of_tenant = name in (("contract", "attributes") if with_endpoints else _TENANT)
     read = (_TENANT if of_tenant else _ENDPOINT).get(name)
+    # `attributes.Company Id` is a heading's way to write company_id. Other keys are the user's own.
+    if name in ("oauth", "created_by") or (
+        name == "attributes" and (" " in key.strip() or not key[:1].islower())
+    ):
+        key = normal(key)
     return Column(of_tenant, name, key.strip() or None) if read and (read is _object or not key) else None
 
 

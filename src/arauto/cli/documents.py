@@ -29,14 +29,17 @@ def objects(text: str, path: Path, parse_float: Callable[[str], Any] = float) ->
         )
 
     def placed(start: tuple[str, int], strict: bool, scan: Any, *_: Any) -> tuple[Placed, int]:
-        pairs, end = JSONObject(start, strict, scan, None, list)
+        try:
+            pairs, end = JSONObject(start, strict, scan, None, list)
+        except FloatingPointError as error:
+            raise refusal(start[1], f"this object has {error}, and JSON has no such number") from None
         found = Placed(pairs)
         found.line, found.span = bisect_left(line_ends, start[1]) + 1, slice(start[1] - 1, end)
         if len(found) < len(pairs):
             raise refusal(start[1], "this object has the same key twice")
         return found, end
 
-    decoder: Any = json.JSONDecoder(parse_float=parse_float)
+    decoder: Any = json.JSONDecoder(parse_float=parse_float, parse_constant=_not_finite)
     # The scanner in C cannot say where an object starts.
     decoder.parse_object = placed
     decoder.scan_once = py_make_scanner(decoder)
@@ -46,12 +49,18 @@ def objects(text: str, path: Path, parse_float: Callable[[str], Any] = float) ->
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise refusal(error.pos, f"this is not valid JSON ({error.msg}, column {error.colno})") from None
+        except FloatingPointError:
+            value = None
         except (RecursionError, ValueError):
             raise refusal(start, "this is nested too deeply, or has a number that is too long") from None
         for each in value if isinstance(value, list) else [value]:
             if not isinstance(each, Placed):
                 raise refusal(start, "expected an object, or an array of objects")
             yield each
+
+
+def _not_finite(word: str) -> None:
+    raise FloatingPointError(word)
 
 
 def _skip(text: str, at: int) -> int:

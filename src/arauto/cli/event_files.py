@@ -22,6 +22,7 @@ _GROUP_LINES = 5_000
 _READ_BYTES = 64 * 1024
 _NULL = Raw(b"null")
 _fields = msgspec.json.Decoder(dict[str, Raw]).decode
+_exactly = msgspec.json.Decoder(float_hook=Raw).decode
 
 Line = tuple[int, bytes]
 
@@ -124,16 +125,19 @@ class Events:
             raise Invalid("The line is over the limit of {limit} bytes.", limit=MOST_LINE_BYTES)
         try:
             event: dict[str, Any] = self._defaults | _fields(line.removesuffix(b","))
+            if event.get("idempotency_key", _NULL) == _NULL:
+                event["idempotency_key"] = self._key(event)
         except msgspec.ValidationError:
             raise Invalid('Expected an object such as {{"tenant": …, "type": …, "data": …}}.') from None
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise Invalid("This is not valid JSON: {cause}.", cause=_cause(error)) from None
-        if event.get("idempotency_key", _NULL) == _NULL:
-            event["idempotency_key"] = self._key(event)
         return event
 
     def _key(self, event: dict[str, Any]) -> str:
-        content = msgspec.json.format(msgspec.json.encode(sorted(event.items())), indent=-1)
+        # The tool that mends a file may also change its spaces, its escapes and the order of its keys.
+        content = msgspec.json.encode(
+            {name: _exactly(value) for name, value in event.items()}, order="sorted"
+        )
         digest = sha256(b"%b\n%b" % (self._run, content)).digest()[:16]
         (times,) = self._seen.execute(
             "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times",
@@ -145,4 +149,6 @@ class Events:
 def _cause(error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8"
     return str(error).removeprefix("JSON is malformed: ")

@@ -24,20 +24,16 @@ def rows(text: str, path: Path, is_column: Callable[[str], bool]) -> Iterator[tu
     for line, cells in _records(text, path, delimiter):
         if line <= header_line or not any(cells) or cells == header:
             continue
+        if len(cells) == 1 < len(header):
+            raise _refusal(path, line, f"this is not a row: it has no {delimiter!r} between cells")
         names = header + [""] * (len(cells) - len(header))
         if any(cell for name, cell in zip(names, cells, strict=False) if not name):
             raise _refusal(
                 path, line, f'a cell has no heading; put "quotes" around a value that has {delimiter!r}'
             )
         cells += [""] * (len(names) - len(cells))
-        yield (
-            line,
-            {
-                name: "" if cell.lower() in _NO_VALUE else cell
-                for name, cell in zip(names, cells, strict=True)
-                if name
-            },
-        )
+        values = ("" if cell.lower() in _NO_VALUE else cell for cell in cells)
+        yield line, {name: value for name, value in zip(names, values, strict=True) if name}
 
 
 def _find_header(text: str, path: Path, is_column: Callable[[str], bool]) -> tuple[str, int, list[str]]:

@@ -87,3 +87,8 @@ class Administration(Exchange):
     def check_readiness(self) -> Steps[None]:
         """Raises unless the server can use its database."""
         yield from self._respond(get("/readyz"))
+
+    @operation
+    def read_metrics(self) -> Steps[str]:
+        """In Prometheus's text format."""
+        return (yield from self._respond(get("/metrics"))).text
