@@ -20,10 +20,11 @@ from arauto.store.records import Endpoint
 log = logging.getLogger("arauto")
 
 _FEW = 64
+_OPENING = 16
 _LATE_START = 20
 _OWN_FAULT_WAIT = SECOND // 2
 
-_Flight = tuple[Lane, Endpoint, Job, Request, int]
+_Flight = tuple[Lane, Endpoint, Job, Request, int, bool]
 
 
 class Dispatcher:
@@ -52,7 +53,10 @@ class Dispatcher:
         self._reserve_each = max(1, slots // 48)
         self._turns: deque[Share] = deque()
         self._usual_ms = 0.0
+        self._soon = False
         self.sending = 0
+        # Those of them that went to endpoints that answer.
+        self._answering = 0
         # Monotonic. Past it the lease may be lost, or a change to an endpoint may have been missed.
         self.good_until = 0.0
 
@@ -62,22 +66,43 @@ class Dispatcher:
             return
         share = lane.share
         while lane.ready and lane.busy < lane.window and lane.not_before <= now:
-            if (self.sending >= self._shared_slots or self._turns) and not self._may_use_reserve(lane):
+            scarce = (
+                self.sending >= self._shared_slots or self._turns or not (lane.proven or self._may_open())
+            )
+            if scarce and not self._may_use_reserve(lane):
                 if not lane.waiting:
                     lane.waiting = True
                     if not share.waiting:
                         self._turns.append(share)
                     share.waiting.append(lane)
+                    self._take_turns_soon()
                 return
             self._start(lane, now)
 
     def _may_use_reserve(self, lane: Lane) -> bool:
-        most = 0 if lane.hangs else self._reserve_each if lane.proven else 1
-        return self.sending < self._slots and lane.share.sending < most
+        if lane.proven:
+            return self.sending < self._slots and lane.share.sending < self._reserve_each
+        return self.sending < self._slots and not (lane.hangs or lane.share.sending) and self._may_open(4)
+
+    def _may_open(self, times: int = 1) -> bool:
+        """New connections wait here, not in the sender, where the wait would be unfair and use up their timeout."""
+        return self._sender.opening < _OPENING * times
+
+    def _take_turns_soon(self) -> None:
+        if not self._soon and self.sending < self._shared_slots:
+            self._soon = True
+            self._loop.call_soon(self._next_turn)
+
+    def _next_turn(self) -> None:
+        self._soon = False
+        self.take_turns(self._clock.now())
 
     def take_turns(self, now: int) -> None:
         turns = self._turns
         while turns and self.sending < self._shared_slots and monotonic() < self.good_until:
+            if not (turns[0].waiting[0].proven or self._may_open()):
+                self._take_turns_soon()
+                return
             share = turns.popleft()
             lane = share.waiting.popleft()
             if lane.ready and lane.busy < lane.window and lane.not_before <= now:
@@ -97,6 +122,7 @@ class Dispatcher:
         lane.busy += 1
         lane.share.sending += 1
         self.sending += 1
+        self._answering += lane.proven
         if lane.spacing:
             lane.not_before = (
                 lane.not_before if now - lane.not_before <= _LATE_START else now
@@ -114,21 +140,22 @@ class Dispatcher:
             outcome = Outcome(
                 False, None, 0, "", "request", f"Nothing was sent. {error if known else ''}".strip()
             )
-            self._loop.call_soon(self._finished, (lane, endpoint, job, Request(b"", []), now), outcome)
+            flight = (lane, endpoint, job, Request(b"", []), now, lane.proven)
+            self._loop.call_soon(self._finished, flight, outcome)
             return
-        self._sender.send(
-            channel[1], request.headers, request.body, self._finished, (lane, endpoint, job, request, now)
-        )
+        flight = (lane, endpoint, job, request, now, lane.proven)
+        self._sender.send(channel[1], request.headers, request.body, self._finished, flight)
 
     def _finished(self, flight: _Flight, outcome: Outcome) -> None:
-        lane, endpoint, job, request, at = flight
+        lane, endpoint, job, request, at, was_proven = flight
         share, ok = lane.share, outcome.ok
         self.sending -= 1
+        self._answering -= was_proven
         share.sending -= 1
         if lane.closed or outcome.own_fault or share.tenant is None:
             self._take_back(lane, job)
         else:
-            counts = lane.failing if ok else outcome.error_code != "request"
+            counts = lane.failing if ok else self._sender.blames_endpoint(outcome, job.contract.timeout)
             lane.failing = not ok and (lane.failing or counts)
             row = attempt_row(job, job.url or endpoint.url, request, at, outcome)
             self._writer.tally.add(lane.pk, at, outcome.duration_ms, ok)
@@ -152,13 +179,13 @@ class Dispatcher:
             lane.ready
             and lane.window < lane.cap
             and lane.busy >= lane.window
-            and (self.sending < _FEW or duration_ms > 3 * self._usual_ms or not self._sender.behind)
+            and (self._answering < _FEW or duration_ms > 3 * self._usual_ms or not self._sender.behind)
         ):
             lane.window += 1
 
     def _learn_from(self, lane: Lane, job: Job, failure: Outcome) -> None:
         """A failure keeps its place in the window until it is committed, since it may pause the endpoint."""
-        lane.proven, lane.hangs = False, failure.error_code == "timeout"
+        lane.proven, lane.hangs = failure.status_code is not None, failure.error_code == "timeout"
         if lane.hangs:
             lane.window = max(1, lane.window // 2)
         elif failure.status_code == 429 and job.contract.slows_on_429:

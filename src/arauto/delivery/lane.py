@@ -12,7 +12,7 @@ from arauto.store.schedules import Claim
 
 FIRST_WINDOW = 4
 _JOBS_PER_SLOT = 16
-_JOBS_WHEN_PROVEN = 128
+_FEWEST_JOBS = 128
 # What a job weighs beside its data.
 JOB_BYTES = 500
 
@@ -74,7 +74,9 @@ class Lane:
         self.cap = self.window = FIRST_WINDOW
         self.spacing = 0.0
         self.active_at = monotonic()
-        self.ordered = self.proven = self.hangs = False
+        # Whether its last attempt got an answer, and whether it timed out.
+        self.proven = self.hangs = False
+        self.ordered = False
         self.loading = self.waiting = self.timed = self.leaving = self.closed = False
 
     def follow(self, endpoint: Endpoint | None, contract: Contract | None) -> None:
@@ -91,4 +93,4 @@ class Lane:
     @property
     def appetite(self) -> int:
         """How many jobs are worth having ready."""
-        return 2 if self.hangs else max(self.window * _JOBS_PER_SLOT, _JOBS_WHEN_PROVEN * self.proven)
+        return max(self.window * _JOBS_PER_SLOT, _FEWEST_JOBS) if self.proven else 2 * self.window

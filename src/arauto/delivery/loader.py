@@ -19,7 +19,7 @@ from arauto.store.database import Database, Row, Tx
 log = logging.getLogger("arauto")
 
 # Small enough that building one read's jobs holds the loop for a few milliseconds at most.
-_ROWS_PER_READ = 2_048
+_ROWS_PER_READ = (2_048, 256)
 _BYTES_PER_READ = 4 * 1024 * 1024
 _RETRY_SECONDS = 0.2
 
@@ -46,28 +46,30 @@ class Loader:
         self._memory = memory
         self._clock = clock
         self._loaded = loaded
-        self._lanes: deque[Lane] = deque()
+        # Lanes whose endpoints answer, and the rest. A thousand that hang must not stand in front of one.
+        self._queues: tuple[deque[Lane], deque[Lane]] = deque(), deque()
         self._task: asyncio.Task[None] | None = None
 
     def want(self, lane: Lane) -> None:
         """A loading lane takes no handovers: one could be sent and settled, and then come back in the read."""
         lane.loading = True
-        self._lanes.append(lane)
+        self._queues[not lane.proven].append(lane)
         if self._task is None:
             self._task = asyncio.create_task(self._run())
 
     async def close(self) -> None:
-        self._lanes.clear()
+        self._queues = deque(), deque()
         if self._task:
             await self._task
 
     async def _run(self) -> None:
         try:
-            while self._lanes:
-                lanes, rows = [], 0
-                while self._lanes and rows < _ROWS_PER_READ:
-                    lanes.append(self._lanes.popleft())
-                    rows += lanes[-1].appetite
+            while any(self._queues):
+                lanes = []
+                for waiting, rows in zip(self._queues, _ROWS_PER_READ, strict=True):
+                    while waiting and rows > 0:
+                        lanes.append(waiting.popleft())
+                        rows -= lanes[-1].appetite
                 await self._load(lanes)
         finally:
             self._task = None
@@ -92,7 +94,7 @@ class Loader:
             if lane.endpoint is version and version and (tenant := lane.share.tenant):
                 lane.more_at = min(lane.more_at, more.get(lane.pk, inf))
                 for _, delivery, _, round, failures, _ in heads.get(lane.pk, ()):
-                    _, url, contract, extra, id, type, data, occurred_at, accepted_at, attributes = contents[
+                    _, url, contract, extra, id, type, occurred_at, accepted_at, attributes, data = contents[
                         delivery
                     ]
                     message = Message(id, type, data, occurred_at, accepted_at, attributes, delivery)

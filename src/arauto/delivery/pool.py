@@ -27,6 +27,7 @@ _PEAK_KEPT = 2.0
 # Seconds that each kind of work may take in one turn of the loop. A TLS handshake takes about a
 # millisecond, so a thousand at once would stall everything else.
 _SLICE = 0.003
+_COLD_SLICE = 0.001
 _WARM_BATCH = 32
 # libcurl's timeout starts when it gets the transfer. A shorter wait is not worth taking off it.
 _NOTICEABLE_WAIT = 0.02
@@ -68,16 +69,20 @@ class Pool:
         if self._tick is None:
             self._tick = self._loop.call_soon(self._on_tick)
 
+    @property
+    def cold(self) -> int:
+        return len(self._cold)
+
     def _on_tick(self) -> None:
         try:
-            self._start(self._warm, _WARM_BATCH)
-            self._start(self._cold, 1)
+            self._start(self._warm, _WARM_BATCH, _SLICE)
+            self._start(self._cold, 1, _COLD_SLICE)
         finally:
             self._tick = self._loop.call_soon(self._on_tick) if self._warm or self._cold else None
 
-    def _start(self, queue: deque[Transfer], batch: int) -> None:
+    def _start(self, queue: deque[Transfer], batch: int, seconds: float) -> None:
         now = monotonic()
-        end = now + _SLICE
+        end = now + seconds
         while queue and now < end:
             touched, handed = set(), []
             for _ in range(min(batch, len(queue))):

@@ -12,12 +12,13 @@ from ada_url import URL
 from pycurl import E_ABORTED_BY_CALLBACK, E_SSL_CACERT_BADFILE, RESPONSE_CODE
 
 from arauto.delivery.addresses import AddressPolicy
-from arauto.delivery.diagnosis import explain, read_answer
+from arauto.delivery.diagnosis import date_expiry, explain, read_answer
 from arauto.delivery.oauth import Token, Tokens
 from arauto.delivery.outcome import ErrorCode, Failure, Outcome, stopped, storable, timed_out
 from arauto.delivery.pool import Pool
 from arauto.delivery.resolver import Resolver
 from arauto.delivery.route import OAuth, Route, basic, header_lines
+from arauto.delivery.stalls import Stalls
 from arauto.delivery.tls import Roots, TlsMaterial, check_tls_material, pem
 from arauto.delivery.transfer import Network, Transfer
 from arauto.errors import SetupError
@@ -49,6 +50,7 @@ class Sender:
         self._tokens = Tokens(self._route, self.post)
         self._idle: list[Transfer] = []
         self._waiting: set[asyncio.Task[Outcome]] = set()
+        self._stalls = Stalls()
         self._closed = False
 
     def route(
@@ -113,6 +115,19 @@ class Sender:
         """Whether requests are waiting for this process, so that more of them at once would gain nothing."""
         return monotonic() - self._pool.behind_at < _BEHIND_SECONDS
 
+    @property
+    def opening(self) -> int:
+        """How many requests wait for their turn to open a connection."""
+        return self._pool.cold
+
+    def blames_endpoint(self, failure: Outcome, timeout: int) -> bool:
+        """Whether a failure counts toward a pause. A stall of ours runs out our timers, and the receiver's."""
+        if failure.in_doubt or failure.error_code == "request":
+            return False
+        if failure.status_code not in (None, 408):
+            return True
+        return self._stalls.within(failure.duration_ms / 1000) < timeout / 1000 / 4
+
     async def post(self, route: Route, headers: list[str], body: bytes) -> Outcome:
         future: asyncio.Future[Outcome] = self._loop.create_future()
         self.send(route, headers, body, _resolve, future)
@@ -128,7 +143,9 @@ class Sender:
                 async with asyncio.timeout(deadline - monotonic()):
                     route.answer = await self._resolver.resolve(route.host)
             except TimeoutError:
-                raise Failure("dns", f"The look-up of {route.host} timed out.", route.host) from None
+                raise Failure(
+                    "dns", f"The look-up of {route.host} timed out.", route.host, in_doubt=True
+                ) from None
         if route.oauth is None:
             return await self._exchange(route, headers, body, started)
         if token := self._tokens.cached(route.oauth, route):
@@ -140,7 +157,9 @@ class Sender:
             async with asyncio.timeout(deadline - monotonic()):
                 token = await self._tokens.get(route.oauth, route)
         except TimeoutError:
-            raise Failure("oauth", timed_out(route.timeout, "the OAuth token").sentence, "timeout") from None
+            # The wait may have been for our resolver or proxy.
+            sentence = timed_out(route.timeout, "the OAuth token").sentence
+            raise Failure("oauth", sentence, "timeout", in_doubt=True) from None
         return await self._exchange(route, headers, body, started, token)
 
     async def _exchange(
@@ -204,6 +223,8 @@ class Sender:
 
     def _judge(self, transfer: Transfer, code: int, message: str, duration: int) -> Outcome | None:
         """The outcome, or None if the transfer has been set to run once more."""
+        if transfer.expired:
+            return date_expiry(transfer, transfer.expired).outcome(duration)
         if code == E_ABORTED_BY_CALLBACK and transfer.sends > 1:
             transfer.try_new_connection()
             return None
@@ -214,6 +235,9 @@ class Sender:
             self._restore_roots()
         if failure.own_fault or transfer.sends or duration >= transfer.route.timeout:
             return failure.outcome(duration)
+        if failure.code == "certificate_expired":
+            transfer.read_certificate(failure)
+            return None
         if failure.code in ("proxy", "timeout") and len(transfer.addresses) > 1:
             transfer.try_next_address()
             return None
@@ -243,6 +267,7 @@ class Sender:
         if self._closed:
             return
         self._closed = True
+        self._stalls.close()
         for task in self._waiting:
             task.cancel()
         for transfer in self._pool.close():

@@ -13,6 +13,7 @@ from arauto.contracts import new_ulid
 from arauto.errors import Invalid, NotFound, Unauthorized
 from arauto.service import paging
 from arauto.service.access import ADMINISTER, Caller, require
+from arauto.service.changes import change
 from arauto.service.forms import KeyForm
 from arauto.service.node import Node
 from arauto.store import audit, keys
@@ -54,9 +55,16 @@ async def create(node: Node, caller: Caller, form: KeyForm) -> views.NewKey:
         raise Invalid("A key with the role tenant needs a tenant_id.", field="tenant_id")
     if form.role == "admin" and form.tenant_id is not None:
         raise Invalid("An admin key cannot be limited to one tenant.", field="tenant_id")
-    if form.tenant_id is not None:
-        await node.directory.find(caller.environment, form.tenant_id)
     now = node.clock.now()
+    if form.tenant_id is not None:
+        # Under the tenant's lock, or a key could outlive its tenant's deletion and reach the next of that id.
+        return await change(
+            node,
+            caller,
+            ADMINISTER,
+            form.tenant_id,
+            lambda c: _add(c.tx, caller.environment, caller.actor, form, now),
+        )
     return await node.database.write(lambda tx: _add(tx, caller.environment, caller.actor, form, now))
 
 

@@ -9,7 +9,8 @@ may await nothing but its `Tx`, and must leave shared state alone: it returns wh
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 
 from arauto.errors import Unavailable
@@ -22,6 +23,12 @@ Work: TypeAlias = Callable[["Tx"], Coroutine[Any, Any, T]]
 
 ROWS = re.compile(r"rows\(\$(\d+):([^)]*)\)")
 PARAMETER = re.compile(r"\$(\d+)")
+
+
+# For a connection, and again for a lock.
+WAIT_SECONDS = 10
+# Each holds a request in memory.
+MOST_WAITING = 512
 
 
 def columns_of(rows: re.Match[str]) -> list[list[str]]:
@@ -62,6 +69,10 @@ class Tx(ABC):
     async def run(self, sql: str, *parameters: Any) -> None:
         await self.all(sql, *parameters)
 
+    async def many(self, sql: str, *parameters: Any, width: int, data_last: bool = False) -> Sequence[Row]:
+        """`all` for a long result of `width` columns of numbers and text. The last may be events' data."""
+        return await self.all(sql, *parameters)
+
     async def one(self, sql: str, *parameters: Any) -> Row | None:
         rows = await self.all(sql, *parameters)
         return rows[0] if rows else None
@@ -87,6 +98,7 @@ class Database(ABC):
     cipher: Cipher
     # Whether `notify` reaches other processes.
     hints = False
+    _waiting = 0
 
     @abstractmethod
     async def write(self, work: Work[T], *, hot: bool = False) -> T:
@@ -98,6 +110,17 @@ class Database(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    @contextmanager
+    def _in_line(self, hot: bool) -> Iterator[None]:
+        """Refuses at once when too many wait. The delivery path is never refused, as it bounds itself."""
+        if self._waiting >= MOST_WAITING and not hot:
+            raise unavailable(f"{MOST_WAITING} requests are waiting for it")
+        self._waiting += 1
+        try:
+            yield
+        finally:
+            self._waiting -= 1
 
     def notify(self) -> None:
         """Hint to other nodes that there is work. They poll anyway, so a dialect may do nothing."""

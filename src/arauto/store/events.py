@@ -18,6 +18,9 @@ _COLUMNS = (
 )
 _SELECT = "SELECT " + ", ".join(f"e.{column}" for column in _COLUMNS.split(", "))
 
+# With `tenant = $1`, PostgreSQL would walk everyone's events once one tenant has most of them.
+_AFTER = "(tenant, number) > ($1::bigint, $2::bigint) AND tenant <= $1"
+
 INSERT = f"""INSERT INTO events ({_COLUMNS}) SELECT * FROM rows($1: number bigint, tenant bigint, id text,
     kind bigint, type text, contract text, occurred_at bigint, accepted_at bigint, attributes text,
     idempotency_key text, extra text, data bytea) AS r"""
@@ -87,9 +90,9 @@ async def feed(
 ) -> tuple[list[Event], bool]:
     """A page in publish order, cut short once it holds `max_bytes`, and whether more follows."""
     rows = await tx.all(
-        f"""SELECT number, coalesce(length(data), 0) FROM events WHERE tenant = $1 AND number > $2
+        f"""SELECT number, coalesce(length(data), 0) FROM events WHERE {_AFTER}
             AND accepted_at >= $3 AND accepted_at <= $4 AND kind <> {TEST} AND ($5::text IS NULL OR type = $5)
-            ORDER BY number LIMIT $6""",
+            ORDER BY tenant, number LIMIT $6""",
         tenant,
         after,
         since,
@@ -104,7 +107,7 @@ async def feed(
 async def span(tx: Tx, tenant: int, since: int, until: int) -> tuple[int, int, int]:
     """The first and last number of the events accepted in a range, and how many there are."""
     (row,) = await tx.all(
-        """SELECT coalesce(min(number), 1), coalesce(max(number), 0), count(*) FROM events
+        """SELECT coalesce(min(number + 0), 1), coalesce(max(number + 0), 0), count(*) FROM events
            WHERE tenant = $1 AND accepted_at >= $2 AND accepted_at <= $3""",
         tenant,
         since,
@@ -120,9 +123,9 @@ async def recoverable(
     return await tx.all(
         f"""SELECT number, kind = {PUBLISHED} AND data IS NOT NULL, type, contract, occurred_at, extra,
               coalesce(length(data), 0)
-            FROM events WHERE tenant = $1 AND number > $2 AND number <= $3
+            FROM events WHERE {_AFTER} AND number + 0 <= $3
             AND accepted_at >= $5 AND accepted_at <= $6
-            ORDER BY number LIMIT $4""",
+            ORDER BY tenant, number LIMIT $4""",
         tenant,
         after,
         goal,

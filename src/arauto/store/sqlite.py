@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeVar, cast
 
 import apsw
@@ -16,6 +17,7 @@ import msgspec
 from arauto.store.database import (
     PARAMETER,
     ROWS,
+    WAIT_SECONDS,
     Database,
     Row,
     Tx,
@@ -35,14 +37,21 @@ _PRAGMAS = """
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 33554432;
 """
-_BUSY_MS = 10_000
-_OUTAGES = (apsw.BusyError, apsw.FullError, apsw.IOError, apsw.CantOpenError, apsw.ReadOnlyError)
+_OUTAGES = (
+    apsw.BusyError,
+    apsw.FullError,
+    apsw.IOError,
+    apsw.CantOpenError,
+    apsw.ReadOnlyError,
+    apsw.ProtocolError,
+)
 
 _QUERY_FORMS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"= ANY\((\$\d+)::\w+\[\]\)", r"IN (SELECT unnest(\1))"),
         (r"::\w+(\[\])?", ""),
+        (r"\((\w+), (\w+)\) > \((\$\d+), (\$\d+)\) AND \1 <= \3", r"\1 = \3 AND \2 > \4"),
         (r"SELECT unnest\((\$\d+)\)", r"SELECT value FROM json_each(CAST(\1 AS TEXT))"),
         (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
         # One writer at a time makes row locks needless.
@@ -101,6 +110,21 @@ class _Tx(Tx):
             values[parameter] = list(zip(*columns, lengths, strict=False))
         return self.cursor.execute(text, [_encode(v) if type(v) is list else v for v in values]).fetchall()
 
+    async def many(self, sql: str, *parameters: Any, width: int, data_last: bool = False) -> Sequence[Row]:
+        """As one row, since fetching each would wait for the GIL. Data has no line break, so one parts it."""
+        names = [f"c{index}" for index in range(width)]
+        listed = ", ".join(names[: width - data_last])
+        joined = f"CAST(group_concat(coalesce({names[-1]}, ''), char(10)) AS BLOB)" if data_last else "NULL"
+        ((text, data),) = await self.all(
+            f"""WITH found({", ".join(names)}) AS ({sql})
+                SELECT CAST(json_group_array(json_array({listed})) AS BLOB), {joined} FROM found""",
+            *parameters,
+        )
+        rows: list[list[Any]] = msgspec.json.decode(text)
+        for row, line in zip(rows, data.split(b"\n"), strict=True) if data is not None else ():
+            row.append(line or None)
+        return rows
+
     async def script(self, sql: str) -> None:
         for name, ours in _TYPES.items():
             sql = re.sub(rf"\b{name}\b", ours, sql)
@@ -133,11 +157,15 @@ class Sqlite(Database):
         self._connections: dict[int, apsw.Connection] = {}
 
     async def write(self, work: Work[T], *, hot: bool = False) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._writer, self._transact, work, True)
+        return await self._queue(self._writer, work, True, hot)
 
     async def read(self, work: Work[T], *, hot: bool = False) -> T:
-        threads = self._hot_reader if hot else self._readers
-        return await asyncio.get_running_loop().run_in_executor(threads, self._transact, work, False)
+        return await self._queue(self._hot_reader if hot else self._readers, work, False, hot)
+
+    async def _queue(self, threads: ThreadPoolExecutor, work: Work[T], writes: bool, hot: bool) -> T:
+        loop, deadline = asyncio.get_running_loop(), monotonic() + WAIT_SECONDS
+        with self._in_line(hot):
+            return await loop.run_in_executor(threads, self._transact, work, writes, deadline)
 
     async def close(self) -> None:
         for threads in (self._writer, self._hot_reader, self._readers):
@@ -147,7 +175,7 @@ class Sqlite(Database):
 
     def _connect(self, writes: bool) -> apsw.Connection:
         connection = apsw.Connection(str(self.path), statementcachesize=256)
-        connection.set_busy_timeout(_BUSY_MS)
+        connection.set_busy_timeout(WAIT_SECONDS * 1000)
         connection.execute(_PRAGMAS).fetchall()
         if writes:
             connection.pragma("journal_mode", "WAL")
@@ -155,7 +183,10 @@ class Sqlite(Database):
         self._connections[threading.get_ident()] = connection
         return connection
 
-    def _transact(self, work: Work[T], writes: bool) -> T:
+    def _transact(self, work: Work[T], writes: bool, deadline: float) -> T:
+        # Behind a lock that another program holds, each in the queue would wait out a timeout of its own.
+        if monotonic() > deadline:
+            raise unavailable(f"it has been busy for {WAIT_SECONDS} s")
         try:
             connection = self._connections.get(threading.get_ident()) or self._connect(writes)
             tx = _Tx(self, connection)
