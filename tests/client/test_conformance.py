@@ -1,4 +1,4 @@
-"""Schemathesis against /openapi.json. For a longer run: FUZZ_EXAMPLES=300 FUZZ_SEED=2 pytest --timeout=0 FILE."""
+"""Schemathesis against /openapi.json. For a longer run: FUZZ_EXAMPLES=300 FUZZ_SEED=2 pytest FILE."""
 
 import asyncio
 import os
@@ -8,6 +8,7 @@ from itertools import pairwise
 from unittest import SkipTest
 
 import hypothesis
+import pytest
 import requests
 import schemathesis
 from hypothesis import strategies
@@ -113,6 +114,7 @@ def fuzz(operation, ids, url, key):
 
 
 @both_databases
+@pytest.mark.timeout(120 * EXAMPLES)
 async def test_no_answer_is_a_500_or_departs_from_the_document(start_server):
     with closed_port() as closed:
         arauto = await start_server(role="api", dns_servers=closed, proxy=f"http://{closed}")
