@@ -94,7 +94,8 @@ def read_form(kind: type[F], values: Mapping[str, Any]) -> F:
 
 
 def refusal_of(problem: ErrorDetails) -> Invalid:
-    field = ".".join(str(step) for step in problem["loc"])[:256] or None
+    # Pydantic ends the path to a union with the name of the branch that it tried.
+    field = ".".join(map(str, problem["loc"])).removesuffix(".constrained-str")[:256] or None
     if problem["type"] == "missing":
         return Invalid("{name} is required.", field=field, name=field or "A JSON body")
     if problem["type"] == "extra_forbidden":

@@ -1,0 +1,131 @@
+import pytest
+
+from arauto.ledger import lifecycle
+from tests.support.accounts import shared
+
+pytestmark = shared
+
+
+@pytest.fixture
+def small_steps(monkeypatch):
+    monkeypatch.setattr(lifecycle, "STEP", 10)
+
+
+async def waiting_retries(a, count):
+    a.answer(500)
+    ids = await a.publish_many(count)
+    await a.drain()
+    a.answer(200)
+    return ids
+
+
+async def test_pausing_and_resuming_twice_changes_nothing_more(account):
+    a = await account()
+    paused = await a.act("pause")
+    await a.advance("1s")
+    assert (paused["pause_reason"], await a.act("pause")) == ("manual", paused)
+    resumed = await a.act("resume")
+    assert (resumed["state"], resumed["paused_at"], await a.act("resume")) == ("active", None, resumed)
+
+
+async def test_resume_may_skip_what_was_held_and_recover_still_sends_it(account):
+    a = await account()
+    ids = await waiting_retries(a, 1)
+    await a.act("pause")
+    ids.append(await a.publish())
+    await a.act("resume", skip_held=True)
+    await a.advance("1h")
+    later = await a.publish()
+    assert (await a.states(), a.ids) == (["skipped", "skipped", "delivered"], [ids[0], later])
+    await a.recover()
+    assert sorted(a.ids[2:]) == sorted(ids)
+
+
+async def test_skip_held_leaves_an_active_endpoints_retries_alone(account):
+    a = await account()
+    await waiting_retries(a, 1)
+    await a.act("resume", skip_held=True)
+    assert await a.states() == ["pending"]
+
+
+async def test_skip_held_skips_a_backlog_of_many_steps(account):
+    a = await account(state="paused")
+    await a.publish_many(count := 2 * lifecycle.STEP + 1)
+    await a.act("resume", skip_held=True)
+    await a.drain()
+    assert (len(await a.deliveries(state="skipped")), a.got) == (count, [])
+
+
+async def test_resume_sends_at_once_retries_of_many_steps(account, small_steps):
+    a = await account()
+    ids = await waiting_retries(a, 35)
+    await a.act("pause")
+    await a.act("resume")
+    await a.drain()
+    assert (sorted(a.ids[35:]), await a.states()) == (sorted(ids), ["delivered"] * 35)
+
+
+@pytest.mark.parametrize("how", ["pause", "delete"])
+async def test_a_backlog_of_many_steps_is_cancelled_at_once_and_then_cleared(account, small_steps, how):
+    a = await account("cancelling")
+    await waiting_retries(a, 35)
+    await (a.act("pause") if how == "pause" else a.delete())
+    assert await a.states() == ["cancelled"] * 35
+    assert await a.deliveries(state="pending") == await a.deliveries(state="held") == []
+    await a.advance("1h")
+    await a.server.do_chores()
+    assert (len(await a.deliveries(state="cancelled")), len(a.got)) == (35, 35)
+
+
+async def test_a_resume_right_after_a_large_cancellation_sends_nothing_old(account, small_steps):
+    a = await account("cancelling")
+    await waiting_retries(a, 35)
+    await a.act("pause")
+    await a.act("resume")
+    await a.advance("1h")
+    await a.send()
+    await a.server.do_chores()
+    assert (await a.states(), len(a.got)) == (["cancelled"] * 35 + ["delivered"], 36)
+
+
+@pytest.mark.parametrize(("status", "state"), [(200, "delivered"), (500, "cancelled")])
+@pytest.mark.parametrize("how", ["pause", "delete"])
+async def test_an_attempt_in_flight_is_recorded_as_it_ends(account, how, status, state):
+    a = await account("cancelling")
+    released = a.hold(status)
+    await a.publish_many(1)
+    await a.wait()
+    await (a.act("pause") if how == "pause" else a.delete())
+    released.set()
+    await a.advance("1h")
+    delivery = await a.newest()
+    assert (delivery["state"], delivery["attempt_count"], len(a.got)) == (state, 1, 1)
+
+
+async def test_a_deleted_endpoint_is_gone_and_its_id_is_free_without_its_backlog(account):
+    a = await account(id="erp")
+    await waiting_retries(a, 1)
+    await a.delete()
+    await a.read(expect=404)
+    await a.act("resume", 404)
+    b = await a.another(id="erp")
+    await a.advance("1h")
+    assert ([await b.publish()], len(a.got)) == (b.ids, 1)
+
+
+async def test_a_resend_brings_a_waiting_retry_forward_and_adds_none(account):
+    a = await account()
+    await waiting_retries(a, 1)
+    await a.resend(await a.newest())
+    await a.advance("1h")
+    assert (await a.states(), len(a.got)) == (["delivered"], 2)
+
+
+async def test_a_resend_of_a_failed_delivery_gets_the_whole_schedule_again(account):
+    a = await account("cancelling")
+    a.answer(500)
+    await a.publish()
+    await a.exhaust()
+    await a.resend(await a.newest())
+    await a.exhaust()
+    assert (await a.states(), (await a.newest())["attempt_count"]) == (["failed"], 4)
