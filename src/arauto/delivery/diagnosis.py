@@ -2,6 +2,8 @@
 
 import errno
 import re
+import ssl
+from datetime import UTC, datetime
 from http import HTTPStatus
 
 import pycurl
@@ -19,6 +21,7 @@ _NOT_YET_VALID, _EXPIRED = 9, 10
 # CURLE_WEIRD_SERVER_REPLY and CURLE_TOO_LARGE, which pycurl does not name.
 _WEIRD_REPLY, _TOO_LARGE = 8, 100
 _NOT_HTTP = (_WEIRD_REPLY, pycurl.E_UNSUPPORTED_PROTOCOL, pycurl.E_BAD_CONTENT_ENCODING)
+_CERTIFICATE_TIME = re.compile(rb"\w{3} [ \d]\d [\d:]{8} 2\d{3} GMT")
 _CERTIFICATE_ALERT = re.compile(r"alert (?:\w+ )?certificate|alert unknown ca|alert access denied")
 
 
@@ -73,6 +76,20 @@ def explain(transfer: Transfer, code: int, message: str) -> Failure:
     return Failure("connection", "The endpoint closed the connection before it had answered.")
 
 
+def date_expiry(transfer: Transfer, expired: Failure) -> Failure:
+    """The same failure with its date, if the second handshake showed a certificate that has expired."""
+    ends = [
+        datetime.fromtimestamp(ssl.cert_time_to_seconds(value.decode()), UTC)
+        for certificate in transfer.curl.getinfo_raw(pycurl.INFO_CERTINFO)
+        for name, value in certificate
+        if name == b"Expire date" and _CERTIFICATE_TIME.fullmatch(value)
+    ]
+    day = next((end.date().isoformat() for end in ends if end < datetime.now(UTC)), None)
+    if day is None:
+        return expired
+    return Failure(expired.code, f"The endpoint's certificate expired on {day}. Renew it.", day)
+
+
 def _explain_proxy(transfer: Transfer, code: int) -> Failure | None:
     status = transfer.curl.getinfo(pycurl.HTTP_CONNECTCODE)
     if 200 <= status < 300:
@@ -80,12 +97,12 @@ def _explain_proxy(transfer: Transfer, code: int) -> Failure | None:
     if status == 407:
         return Failure("proxy", "The sender's egress proxy refused its credentials.", "407", own_fault=True)
     if status:
-        return Failure(
-            "proxy", f"The egress proxy did not connect to the endpoint (HTTP {status}).", str(status)
-        )
-    # A proxy that took the connection and is silent is still waiting for the endpoint.
+        sentence = f"The egress proxy did not connect to the endpoint (HTTP {status})."
+        # RFC 9110, section 15.6: only these two lay the fault on the server beyond the proxy.
+        return Failure("proxy", sentence, str(status), in_doubt=status not in (502, 504))
+    # A proxy that took the connection and is silent is waiting for the endpoint, or has hung.
     if code == pycurl.E_OPERATION_TIMEDOUT and transfer.curl.getinfo(pycurl.NUM_CONNECTS):
-        return None
+        return timed_out(transfer.route.timeout, "a connection", in_doubt=True)
     return Failure("proxy", "The sender could not reach its egress proxy.", own_fault=True)
 
 

@@ -79,7 +79,9 @@ class Tokens:
 def _token(answer: Outcome, asked: float) -> Token:
     if answer.status_code is None:
         sentence = f"No OAuth token could be had from the token URL. {answer.error}"
-        raise Failure("oauth", sentence, answer.error_code, own_fault=answer.own_fault)
+        raise Failure(
+            "oauth", sentence, answer.error_code, own_fault=answer.own_fault, in_doubt=answer.in_doubt
+        )
     if not answer.ok:
         known = _ERRORS.search(answer.response)
         cause = known[0] if known else f"HTTP {answer.status_code}"

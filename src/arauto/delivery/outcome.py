@@ -13,7 +13,7 @@ ErrorCode = Literal[
     "blocked",  # detail: the address, or "http" when the scheme is what is refused
     "refused",  # nothing listens on the port
     "connection",  # unreachable, or closed before a whole answer
-    "certificate_expired",
+    "certificate_expired",  # detail: the day, as 2020-12-31, if it could be read
     "certificate_untrusted",
     "certificate_name",  # detail: the host
     "tls",
@@ -39,6 +39,8 @@ class Outcome(msgspec.Struct, gc=False):
     retry_after: str | None = None
     # The fault is on our side, so the attempt is not to be charged to the endpoint.
     own_fault: bool = False
+    # The fault may be on either side. The attempt is recorded, but does not count toward a pause.
+    in_doubt: bool = False
 
     def hide(self, secrets: Iterable[str]) -> None:
         """Receivers quote credentials in their answers, and the history is open to those who may see none."""
@@ -53,22 +55,41 @@ class Failure(Exception):
     """Why an attempt got no answer."""
 
     def __init__(
-        self, code: ErrorCode, sentence: str, detail: str | None = None, *, own_fault: bool = False
+        self,
+        code: ErrorCode,
+        sentence: str,
+        detail: str | None = None,
+        *,
+        own_fault: bool = False,
+        in_doubt: bool = False,
     ) -> None:
         self.code = code
         self.sentence = sentence
         self.detail = detail
         self.own_fault = own_fault
+        self.in_doubt = in_doubt
 
     def outcome(self, duration_ms: int) -> Outcome:
         return Outcome(
-            False, None, duration_ms, "", self.code, self.sentence, self.detail, None, self.own_fault
+            False,
+            None,
+            duration_ms,
+            "",
+            self.code,
+            self.sentence,
+            self.detail,
+            None,
+            self.own_fault,
+            self.in_doubt,
         )
 
 
-def timed_out(timeout: int, waiting_for: str) -> Failure:
+def timed_out(timeout: int, waiting_for: str, *, in_doubt: bool = False) -> Failure:
     return Failure(
-        "timeout", f"Timed out after {timeout / 1000:g} s waiting for {waiting_for}.", str(timeout)
+        "timeout",
+        f"Timed out after {timeout / 1000:g} s waiting for {waiting_for}.",
+        str(timeout),
+        in_doubt=in_doubt,
     )
 
 

@@ -91,4 +91,5 @@ def _failure(host: str, code: int) -> Failure:
     # c-ares also reports a socket that it could not open as a refused connection.
     if code in (ARES_ECONNREFUSED, ARES_ENOMEM):
         return Failure("dns", "The sender could not reach its own DNS server.", host, own_fault=True)
-    return Failure("dns", f"The DNS servers for {host} failed or did not answer.", host)
+    # Our resolver gives the same silence or SERVFAIL when it has lost its own way out.
+    return Failure("dns", f"The DNS servers for {host} failed or did not answer.", host, in_doubt=True)

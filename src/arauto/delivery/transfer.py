@@ -67,6 +67,8 @@ class Transfer:
         self.connecting = False
         # What went wrong inside a callback, which libcurl can report only as a failure to connect.
         self.failure: Failure | None = None
+        # Set while it shakes hands a second time, only to read the date of an expired certificate.
+        self.expired: Failure | None = None
         # Under a proxy: the addresses that are left, starting with the one being tried.
         self.addresses: list[str] = []
         # False once it holds an option or a buffer that the next request must not inherit.
@@ -170,6 +172,17 @@ class Transfer:
         self.sends = 0
         self.curl.setopt(pycurl.FRESH_CONNECT, 1)
 
+    def read_certificate(self, expired: Failure) -> None:
+        """libcurl shows no certificate that failed its check. The peer gets no request and no identity."""
+        self.expired = expired
+        self.try_new_connection()
+        for option in (pycurl.CONNECT_ONLY, pycurl.FORBID_REUSE, pycurl.OPT_CERTINFO):
+            self.curl.setopt(option, 1)
+        for option in (pycurl.SSL_VERIFYPEER, pycurl.SSL_SESSIONID_CACHE):
+            self.curl.setopt(option, 0)
+        for option in (pycurl.SSLCERT_BLOB, pycurl.SSLKEY_BLOB):
+            self.curl.unsetopt(option)
+
     def _open_socket(self, _purpose: int, peer: Any) -> int:
         self.connecting = True
         address = peer.addr[0]
@@ -187,6 +200,8 @@ class Transfer:
         return descriptor
 
     def _on_send(self, _address: str, _local_address: str, _port: int, _local_port: int) -> int:
+        if self.expired:
+            return PREREQFUNC_ABORT
         self.sends += 1
         if self.connecting:
             self.connecting = False
