@@ -87,8 +87,14 @@ async def page(
         outer.append(
             f"n.sweep IS NULL AND n.state = {given('paused' if search.state == 'held' else 'active')}"
         )
-        source, order, inner_order = "pending q CROSS JOIN deliveries x", "{0}.number DESC", "q.delivery DESC"
-        inner.append("q.endpoint = n.pk AND x.number = q.delivery")
+        order, inner_order = "{0}.number DESC", "q.delivery DESC"
+        # The `+ 0` fixes which table leads. PostgreSQL would walk every delivery for an empty queue.
+        if search.events is None:
+            source = "pending q CROSS JOIN deliveries x"
+            inner = ["q.endpoint = n.pk AND x.number = q.delivery + 0"]
+        else:
+            source = "deliveries x CROSS JOIN pending q"
+            inner.append("q.endpoint = n.pk AND q.delivery = x.number + 0")
     elif search.state == "delivered":
         inner.append(f"x.missed IS NULL AND NOT {_IS_PENDING}")
     elif search.state:
