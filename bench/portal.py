@@ -40,6 +40,7 @@ def _portal_paths(seeded: Seeded) -> list[str]:
         ),
         *(f"endpoint={busy}", f"endpoint={busy}&type=none", f"endpoint={paused}&state=delivered"),
         *(f"q={seeded.event_id}", f"q={seeded.delivery_id}", "q=no-such-id"),
+        f"q={seeded.event_id}&state=held",
     ]
     return [
         *("", "new-endpoint", "notices", "guide", "activity", "activity?range=month"),

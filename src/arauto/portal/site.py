@@ -6,12 +6,12 @@ the link's token in a header. So pages work in a frame on any site, and a forged
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from functools import cache, partial
+from functools import partial
 
 from fastapi import FastAPI
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp
 
@@ -118,10 +118,13 @@ async def _to(url: str, request: Request) -> Response:
 
 def build_site(app: FastAPI, brand: Brand) -> ASGIApp:
     site = _Site(app.state.node, brand)
-    described = cache(lambda: reference.describe(app.openapi()))
+    rendered: list[Response] = []
 
     async def docs(visit: Visit) -> Response:
-        return visit.render("reference", api=await asyncio.to_thread(described))
+        if not rendered:
+            api = await asyncio.to_thread(lambda: reference.describe(app.openapi()))
+            rendered.append(await asyncio.to_thread(visit.render, "reference", api=api))
+        return HTMLResponse(rendered[0].body)
 
     routes = [
         Route("/portal/assets/{name}", files.serving(brand)),

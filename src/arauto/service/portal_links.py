@@ -11,6 +11,7 @@ from datetime import datetime
 from typing import Literal
 
 import msgspec
+from cryptography.exceptions import InvalidTag
 from pydantic import Field
 
 from arauto import views
@@ -96,7 +97,11 @@ async def session(node: Node, token: str, *, console: bool = False) -> Session:
         raise _ended()
     actor, person = key_id or "ARAUTO_API_KEY", None
     if link.person:
-        person = msgspec.json.decode(node.database.cipher.open(link.person, hash.hex()), type=Person)
+        try:
+            person = msgspec.json.decode(node.database.cipher.open(link.person, hash.hex()), type=Person)
+        except InvalidTag:
+            # The database's secret key has been changed since.
+            raise _ended() from None
     if not console:
         name = person and (person.id or person.email)
         actor = f"portal:{name} ({actor})" if name else f"portal ({actor})"

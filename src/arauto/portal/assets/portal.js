@@ -124,7 +124,12 @@ async function copy(button) {
     await navigator.clipboard.writeText(source.textContent);
   } catch {
     // A frame with no clipboard-write permission, or a page on plain http.
-    getSelection().selectAllChildren(source);
+    const fill = (event) => {
+      event.preventDefault();
+      event.clipboardData.setData("text/plain", source.textContent);
+    };
+    addEventListener("copy", fill, { once: true });
+    getSelection().selectAllChildren(button);
     if (!document.execCommand("copy")) return;
     getSelection().removeAllRanges();
   }
