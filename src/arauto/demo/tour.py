@@ -22,9 +22,12 @@ from arauto import views
 from arauto.api.server import bind, serve_http, serving
 from arauto.clock import MINUTE, to_datetime
 from arauto.contracts import Contract
+from arauto.demo.history import add_history
 from arauto.demo.receiver import Arrival, Receiver
 from arauto.errors import ArautoError, SetupError
+from arauto.service import keys, portal_links
 from arauto.service.node import Node
+from arauto.service.portal_links import PortalLinkForm
 from arauto.settings import Settings
 
 _ATTRIBUTES: dict[str, dict[str, object]] = {
@@ -146,6 +149,11 @@ async def _suggest(node: Node, key: str, receiver_url: str, *, once: bool) -> No
             node.settings.base_url,
             shlex.quote('{"type": "invoice.paid", "data": {"amount": 10.50}}'),
         )
+        caller = await keys.authenticate(node, key)
+        tenant = await add_history(node, caller, receiver_url)
+        link = await portal_links.create(node, caller, tenant, PortalLinkForm(role="manage", lifetime="12h"))
+        console.print(f"  Open a customer's portal, with some days of history:\n    {link.url}")
+        console.print(f"  Open the operator's console at {url}/console/, with the key {key}")
         console.print("  Publish an event of your own, and watch it arrive here:")
         console.print(
             f"    curl {url}/v1/tenants/{_RETRIED}-customer/events -H 'Authorization: Bearer {key}' -d {event}"
