@@ -1,6 +1,7 @@
 import asyncio
 import signal
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ from arauto import outbox
 from arauto.clock import Clock
 from arauto.errors import SetupError
 from arauto.relays.outbox import open_outbox
-from arauto.relays.source import BATCH_BYTES
+from arauto.relays.source import BATCH_BYTES, closing_soon
 from tests.support.postgres import Cluster
 from tests.support.relays import Gate, feed, numbers, relay_once, relay_process, relaying
 from tests.support.waiting import until
@@ -177,6 +178,16 @@ async def test_it_waits_for_a_dead_server_and_keeps_to_its_limits(app, server, s
         server = await start_server(listen=listen, max_batch_events=7, publish_rate_limit=10, clock=Clock())
         await until(lambda: not app.refusals())
     assert await numbers(server) == list(range(30))
+
+
+async def test_a_client_that_closes_badly_does_not_end_the_relay():
+    async def close(error):
+        raise error
+
+    for error in asyncio.CancelledError, OSError:
+        task = asyncio.create_task(closing_soon(partial(close, error)))
+        await asyncio.wait([task])
+        assert not task.cancelled() and task.exception() is None
 
 
 async def test_it_outlasts_a_restart_of_the_database(server, caplog):

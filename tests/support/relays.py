@@ -36,6 +36,7 @@ async def relaying(source, server, key=None):
         try:
             yield relay
         finally:
+            assert not task.cancelled(), "The relay ended by itself."
             task.cancel()
             await asyncio.wait([task])
             if not task.cancelled():

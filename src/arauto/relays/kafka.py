@@ -22,6 +22,7 @@ log = logging.getLogger("arauto.relay")
 
 # Far above Kafka's default of 1 MB, so that a message of the largest size still fits with its reason.
 _REFUSED_BYTES = 64 * 1024 * 1024
+_MOST_STALLS = 20
 # The last millisecond that a datetime can hold.
 _LAST_INSTANT = 253_402_300_799_999
 
@@ -34,11 +35,16 @@ class Kafka:
         self._options = options
         self._stack = stack
         self._producer: Any = None
+        self._stalls = 0
         self._committed: set[TopicPartition] = set()
 
     async def take(self) -> list[Entry]:
         found = await self._consumer.getmany(timeout_ms=IDLE_S * 1000, max_records=BATCH_EVENTS)
         await self._require_same_topic(found or self._consumer.assignment())
+        # The client fetches in a task of its own, and raises nothing if that task is cancelled or stuck.
+        self._stalls = 0 if found or await self.is_empty() else self._stalls + 1
+        if self._stalls >= _MOST_STALLS:
+            raise ConnectionError("messages are waiting, and none arrives")
         return [_entry(record) for records in found.values() for record in records]
 
     async def settle(self, entries: Sequence[Entry]) -> None:
@@ -124,6 +130,8 @@ async def open_source(address: Address) -> AsyncIterator[Kafka]:
             retry_backoff_ms=500,
             **options,
         )
+        # `stop` closes the connections last, and so not at all if it fails on the way.
+        stack.push_async_callback(closing_soon, consumer._client.close)
         stack.push_async_callback(closing_soon, consumer.stop)
         await consumer.start()
         yield Kafka(consumer, topic, options, stack)

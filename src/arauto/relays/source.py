@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from arauto.relays.entry import Entry
@@ -34,6 +34,12 @@ Opener = Callable[[], AbstractAsyncContextManager[Source]]
 
 
 async def closing_soon(close: Callable[[], Awaitable[object]]) -> None:
-    """A client whose broker is gone may hang or raise as it closes, and would hide why it is being closed."""
-    with suppress(Exception):
-        await asyncio.wait_for(close(), _CLOSING_S)
+    """A client whose broker is gone may hang or raise as it closes, and would hide why it is being closed.
+
+    aiokafka even lets out the cancellation of one of its own tasks, which would end the relay.
+    """
+    closing = asyncio.gather(close(), return_exceptions=True)
+    try:
+        await asyncio.wait([closing], timeout=_CLOSING_S)
+    finally:
+        closing.cancel()
