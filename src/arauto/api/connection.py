@@ -1,4 +1,4 @@
-"""One client's connection: uvicorn's, with limits on a request's head and time, and a short way to publish.
+"""One client's connection: uvicorn's, with limits on what a client can make it hold, and a short way to publish.
 
 A small single publish needs no scope, event or timer of its own, so it is spared their cost.
 """
@@ -6,8 +6,9 @@ A small single publish needs no scope, event or timer of its own, so it is spare
 import asyncio
 import logging
 import re
+from itertools import chain
 from types import SimpleNamespace
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 from urllib.parse import unquote
 
 import httptools
@@ -20,7 +21,10 @@ from arauto.errors import Refusal, TooSlow, Unavailable
 log = logging.getLogger("arauto")
 
 HEAD_BYTES = 32 * 1024
+MOST_HEADERS = 128
 MOST_CONNECTIONS = 8_192
+MOST_PIPELINED = 16
+UNSENT_BYTES = 64 * 1024 * 1024
 _SMALL_BODY = 32 * 1024
 _PUBLISH = re.compile(rb"/v1/tenants/((?:(?!%2[fF])[^/?#\x80-\xff])+)/events")
 _ACCEPTED = STATUS_LINE[202] + b"content-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
@@ -31,6 +35,9 @@ class _HeadTooLarge(Refusal):
 
 
 class Connection(HttpToolsProtocol):
+    # Those whose clients are behind with reading, longest first, and by how many bytes.
+    _unsent: ClassVar[dict["Connection", int]] = {}
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._front = cast(Front, self.app)
@@ -38,7 +45,11 @@ class Connection(HttpToolsProtocol):
         # When the request that is still arriving began, or else when the last one ended.
         self._since = self.loop.time()
         self._arriving = False
-        self._head_bytes: int | None = None
+        # Bytes received since a head ended or a body last grew, and bytes unsent at the last look.
+        self._stray = self._behind = 0
+        # Set once no further request is taken.
+        self._deaf = False
+        self._running: Any = None
         # The tenant, headers and body of a publish that takes the short way.
         self._short: tuple[str, dict[bytes, bytes], list[bytes]] | None = None
         # Stands in for uvicorn's request object, so that it queues a pipelined request and stops gracefully.
@@ -51,22 +62,48 @@ class Connection(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
+        self._unsent.pop(self, None)
+        # uvicorn tells only the last of the pipelined requests.
+        if self._running and not self._running.response_complete:
+            self._running.disconnected = True
+            self._running.message_event.set()
         super().connection_lost(exc)
 
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        self._running = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        unsent = self._unsent
+        while sum(unsent.values()) > UNSENT_BYTES:
+            del unsent[slowest := next(iter(unsent))]
+            slowest._abort()
+        unsent[self] = self.transport.get_write_buffer_size()
+
+    def resume_writing(self) -> None:
+        self._unsent.pop(self, None)
+        super().resume_writing()
+
+    def _abort(self) -> None:
+        if self._running:
+            self._running.disconnected = True
+        self.transport.abort()
+
     def data_received(self, data: bytes | memoryview) -> None:
+        if self._deaf:
+            return
         self._unset_keepalive_if_required()
-        was_in_head = self._head_bytes
+        self._stray += len(data)
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             self._go_on_without_upgrade(bytes(data[upgrade.args[0] :]))
         except httptools.HttpParserError:
             self._hang_up(Refusal("This is not a valid HTTP/1.1 request."))
-        # httptools gathers a header without bound, and calls back only at its end.
-        if was_in_head is not None and self._head_bytes is not None:
-            self._head_bytes += len(data)
-            if self._head_bytes > HEAD_BYTES:
-                self._refuse_head()
+        # httptools gathers a header or a trailer without bound, and calls back only at its end.
+        if self._arriving and (self._stray > HEAD_BYTES or len(self.headers) > MOST_HEADERS):
+            self._refuse_head()
 
     def _go_on_without_upgrade(self, rest: bytes) -> None:
         """Java's client offers HTTP/2 this way. httptools would take the request's body for the new protocol."""
@@ -80,40 +117,52 @@ class Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         super().on_message_begin()
-        self._since, self._arriving, self._head_bytes = self.loop.time(), True, 0
+        self._since, self._arriving = self.loop.time(), True
 
     def on_headers_complete(self) -> None:
-        self._head_bytes, parser = None, self.parser
-        if parser.should_upgrade() or self.transport.is_closing():
+        self._stray, parser = 0, self.parser
+        if self._deaf or parser.should_upgrade():
             return
-        if (
+        if self._head_is_too_large():
+            self._refuse_head()
+        elif len(self.pipeline) >= MOST_PIPELINED:
+            # uvicorn would queue them without bound. RFC 9112, section 9.3.2, has the client send the rest again.
+            self._deaf, self.cycle.keep_alive = True, False
+        elif (
             (route := _PUBLISH.fullmatch(self.url))
             and (self.cycle is None or self.cycle.response_complete)
             and not (self.expect_100_continue or self.flow.write_paused)
             and (parser.get_method(), parser.get_http_version(), parser.should_keep_alive())
             == (b"POST", "1.1", True)
             and 0 < int((headers := dict(self.headers)).get(b"content-length", 0)) <= _SMALL_BODY
+            and b"host" in headers
+            and len(headers) == len(self.headers)
         ):
             self._short = unquote(route[1]), headers, []
-        elif len(self.url) + sum(len(name) + len(value) for name, value in self.headers) > HEAD_BYTES:
-            self._refuse_head()
         else:
             super().on_headers_complete()
 
+    def _head_is_too_large(self) -> bool:
+        size = len(self.url) + sum(map(len, chain.from_iterable(self.headers)))
+        return size > HEAD_BYTES or len(self.headers) > MOST_HEADERS
+
     def on_body(self, body: bytes) -> None:
+        self._stray = 0
         if self._short:
             self._short[2].append(body)
-        elif not self.transport.is_closing():
+        elif not self._deaf:
             super().on_body(body)
 
     def on_message_complete(self) -> None:
         self._arriving = False
-        if self._short:
+        if len(self.headers) > MOST_HEADERS:
+            self._refuse_head()
+        elif self._short:
             self.cycle = self._stand_in
             self.cycle.response_complete = False
             self._task = self.loop.create_task(self._publish(*self._short))
             self._short = None
-        elif not (self.parser.should_upgrade() or self.transport.is_closing()):
+        elif not (self.parser.should_upgrade() or self._deaf):
             super().on_message_complete()
 
     async def _publish(self, tenant_id: str, headers: dict[bytes, bytes], body: list[bytes]) -> None:
@@ -121,10 +170,10 @@ class Connection(HttpToolsProtocol):
             answer = await self._front.publish(tenant_id, headers, b"".join(body))
             response = _ACCEPTED % (len(answer), _lines(self.server_state.default_headers), answer)
         except Refusal as refusal:
-            response = _written(refusal)
+            response = self._written(refusal)
         except Exception:
             log.exception("Publishing failed")
-            response = _written(Unavailable("The server failed; its log has the cause."))
+            response = self._written(Unavailable("The server failed; its log has the cause."))
         self._stand_in.response_complete = True
         if self.transport.is_closing():
             return
@@ -135,13 +184,18 @@ class Connection(HttpToolsProtocol):
             self.on_response_complete()
 
     def _check_time(self) -> None:
-        waited = self.loop.time() - self._since
+        waited, behind = self.loop.time() - self._since, self.transport.get_write_buffer_size()
+        # `close` waits without end for a client that does not read.
+        if behind and behind == self._behind and waited >= self._patience:
+            self._abort()
+            return
+        self._behind = behind
         if self._arriving and waited >= self._patience:
             self._hang_up(TooSlow("The request took over {seconds:g} s to arrive.", seconds=self._patience))
         elif waited >= self.timeout_keep_alive and not self._arriving and not self._answering():
             self.transport.close()
-        else:
-            self._timer = self.loop.call_later(self._patience - waited * self._arriving, self._check_time)
+        left = self._patience - waited if self._arriving and waited < self._patience else self._patience
+        self._timer = self.loop.call_later(left, self._check_time)
 
     def _answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
@@ -149,24 +203,31 @@ class Connection(HttpToolsProtocol):
     def _refuse_head(self) -> None:
         self._hang_up(
             _HeadTooLarge(
-                "The request's URL and headers are over the limit of {limit} bytes.", limit=HEAD_BYTES
+                "The request's URL and headers are over the limit of {limit} bytes or {count} headers.",
+                limit=HEAD_BYTES,
+                count=MOST_HEADERS,
             )
         )
 
     def _hang_up(self, refusal: Refusal) -> None:
-        if not self.transport.is_closing():
-            if not (self._answering() and self.cycle.response_started):
-                self.transport.write(_written(refusal, (b"connection", b"close")))
-            if self._answering():
-                self.cycle.disconnected = True
-            self.transport.close()
+        if self._deaf or self.transport.is_closing():
+            return
+        self._deaf, self._short = True, None
+        if self._answering() and not getattr(self.cycle, "more_body", False):
+            # The refusal would be taken for the answer to an earlier request, which may well be carried out.
+            self.cycle.keep_alive = False
+            return
+        if not (self.pipeline or (self._answering() and self.cycle.response_started)):
+            self.transport.write(self._written(refusal, (b"connection", b"close")))
+        if self._running:
+            self._running.disconnected = True
+        self.transport.close()
+
+    def _written(self, refusal: Refusal, *more: tuple[bytes, bytes]) -> bytes:
+        response = problems.response_of(refusal)
+        lines = _lines([*self.server_state.default_headers, *response.raw_headers, *more])
+        return b"%b%b\r\n%b" % (STATUS_LINE[refusal.status], lines, bytes(response.body))
 
 
 def _lines(headers: list[tuple[bytes, bytes]]) -> bytes:
     return b"".join([b"%b: %b\r\n" % pair for pair in headers])
-
-
-def _written(refusal: Refusal, *more: tuple[bytes, bytes]) -> bytes:
-    response = problems.response_of(refusal)
-    lines = _lines([*response.raw_headers, *more])
-    return b"%b%b\r\n%b" % (STATUS_LINE[refusal.status], lines, bytes(response.body))

@@ -7,17 +7,18 @@ import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from arauto.api import problems
-from arauto.api.bodies import Bodies
+from arauto.api.bodies import Body, Room
 from arauto.clock import SECOND
 from arauto.errors import Invalid, Refusal, Unauthorized
 from arauto.ledger.admission import Publication
 from arauto.service import keys
-from arauto.service.access import PUBLISH, Caller, require
+from arauto.service.access import ADMINISTER, PUBLISH, Caller, require
 from arauto.service.drafts import decode, publication_of, read_batch, read_draft
 from arauto.service.node import Node
 from arauto.service.publishing import check_count, publish
+from arauto.settings import MIB
 
-_FORM_BYTES = 1024 * 1024
+_FORM_BYTES = MIB
 _JSON = (b"content-type", b"application/json")
 _any_json = msgspec.json.Decoder()
 
@@ -27,7 +28,8 @@ class Front:
         self._node = node
         self._rest = rest
         settings = node.settings
-        self._bodies = Bodies()
+        # Apart, so that strangers cannot crowd out keys, nor tenants the publisher.
+        self._for_events, self._for_forms, self._for_pages = Room(64 * MIB), Room(16 * MIB), Room(16 * MIB)
         self.request_seconds = settings.request_timeout / SECOND
         self._batch_bytes = settings.max_batch_bytes
         # The limit is on the data as it is sent, and escapes and indentation make it longer on its way in.
@@ -35,17 +37,26 @@ class Front:
         self._event_bytes = max(settings.max_batch_bytes, 2 * largest)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path: str = scope["path"]
         headers: dict[bytes, bytes] = dict(scope["headers"])
+        body = Body(receive, headers.get(b"content-length"))
+        try:
+            await self._serve(scope, headers, body, receive, send)
+        finally:
+            body.release()
+
+    async def _serve(
+        self, scope: Scope, headers: dict[bytes, bytes], body: Body, receive: Receive, send: Send
+    ) -> None:
+        path: str = scope["path"]
         steps = path.split("/") if scope["method"] == "POST" and path.endswith("/events") else None
         try:
             if steps and len(steps) == 5 and path.startswith("/v1/tenants/"):
-                answer = await self.publish(steps[3], headers, receive)
+                answer = await self.publish(steps[3], headers, body)
             elif steps and path == "/v1/events":
-                answer = await self.publish(None, headers, receive)
+                answer = await self.publish(None, headers, body)
             else:
                 answer = None
-                receive = await self._guard(scope, headers, receive)
+                receive = await self._guard(scope, headers, body, receive)
         except Refusal as refusal:
             await problems.response_of(refusal)(scope, receive, send)
             return
@@ -61,9 +72,7 @@ class Front:
         )
         await send({"type": "http.response.body", "body": answer})
 
-    async def publish(
-        self, tenant_id: str | None, headers: dict[bytes, bytes], body: bytes | Receive
-    ) -> bytes:
+    async def publish(self, tenant_id: str | None, headers: dict[bytes, bytes], body: bytes | Body) -> bytes:
         """The answer's JSON. Without a tenant, the body is a batch."""
         node, key = self._node, _bearer(headers)
         caller = node.publishers.get(key) or await keys.authenticate_publisher(node, key)
@@ -72,7 +81,7 @@ class Front:
                 require(caller, PUBLISH)
             if not isinstance(body, bytes):
                 limit = self._batch_bytes if tenant_id is None else self._event_bytes
-                body = await self._bodies.read(body, headers.get(b"content-length"), limit)
+                body = await body.read(self._for_events, limit)
             body = body.removeprefix(BOM_UTF8)
             if tenant_id is None:
                 return await self._publish_batch(caller, key, body, headers)
@@ -96,7 +105,7 @@ class Front:
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]
     ) -> bytes:
-        texts = read_batch(body)
+        texts = read_batch(body, self._node.settings.max_batch_events)
         check_count(self._node, len(texts))
         batch_key, traceparent = headers.get(b"idempotency-key"), headers.get(b"traceparent")
         events: list[Publication | Refusal] = []
@@ -113,7 +122,9 @@ class Front:
             await self._check_key(key)
         return msgspec.json.encode({"results": results})
 
-    async def _guard(self, scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> Receive:
+    async def _guard(
+        self, scope: Scope, headers: dict[bytes, bytes], body: Body, receive: Receive
+    ) -> Receive:
         path: str = scope["path"]
         if "\0" in path or b"%00" in scope["query_string"]:
             raise Invalid("The URL contains a NUL character.")
@@ -124,22 +135,29 @@ class Front:
             scope["key"] = _bearer(headers)
         if scope["method"] in ("GET", "HEAD"):
             return receive
-        limit = self._batch_bytes if path.startswith(_TAKE_LARGE_BODIES) else _FORM_BYTES
-        body = await self._bodies.read(receive, headers.get(b"content-length"), limit)
-        if ours:
-            body = body.removeprefix(BOM_UTF8).strip() or b"{}"
-            decode(_any_json, body)
+        adapted = path.startswith("/api/")
+        room, limit = self._for_forms if ours or adapted else self._for_pages, _FORM_BYTES
+        if path.rstrip("/").endswith("/msg") if adapted else path == "/v1/imports":
+            if ours:
+                require(scope["caller"], ADMINISTER)
+            room, limit = self._for_events, self._batch_bytes
+        # An adapter asks for the body once it has authenticated the caller.
+        text = None if adapted else await body.read(room, limit)
+        if ours and text is not None:
+            text = text.removeprefix(BOM_UTF8).strip() or b"{}"
+            decode(_any_json, text)
             # `curl -d` calls its JSON a form.
             scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] != _JSON[0]), _JSON]
-        unread = [{"type": "http.request", "body": body}]
+        asked = False
 
         async def replay() -> Message:
-            return unread.pop() if unread else await receive()
+            nonlocal asked
+            if asked:
+                return await receive()
+            asked = True
+            return {"type": "http.request", "body": await body.read(room, limit) if text is None else text}
 
         return replay
-
-
-_TAKE_LARGE_BODIES = ("/api/", "/v1/imports")
 
 
 def _bearer(headers: dict[bytes, bytes]) -> str:

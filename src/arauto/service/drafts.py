@@ -2,13 +2,15 @@
 
 import re
 from datetime import datetime
+from functools import cache
+from secrets import token_hex
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Raw
 
 from arauto.clock import to_instant
-from arauto.errors import Invalid, Refusal
+from arauto.errors import Invalid, Refusal, TooLarge
 from arauto.ledger.admission import Publication
 from arauto.service.forms import INSTANTS
 from arauto.store.events import Extra
@@ -33,27 +35,44 @@ class _Drafts(msgspec.Struct, forbid_unknown_fields=True):
     events: list[Raw]
 
 
+# A list of tiny items takes thirty times the memory of its text.
+_COUNTED_FIRST_BYTES = 2 * 1024 * 1024
 _drafts = msgspec.json.Decoder(_Drafts)
 _draft = msgspec.json.Decoder(Draft)
 _PLACE = re.compile(r"(?:required|unknown) field `(.*?)`|at `\$\.(\w+)")
 _SURROGATE = re.compile(rb"(?<!\\)((?:\\\\)*)\\u([dD][89a-fA-F][0-9a-fA-F]{2})")
-_HIDDEN_SURROGATE = re.compile(rb"\\u0000\\uFFFF([dD]...)")
 
 
 def read_draft(text: bytes | Raw) -> Draft:
     return decode(_draft, text)
 
 
-def read_batch(text: bytes) -> list[bytes] | list[Raw]:
-    """Each event's own text, so that a bad one is refused alone."""
+def read_batch(text: bytes, most: int) -> list[bytes] | list[Raw]:
+    """Each event's own text, so that a bad one is refused alone. A short text may give more than `most`."""
     try:
-        return decode(_drafts, text).events
-    except Invalid:
+        return _split(text, most)
+    except (Invalid, TooLarge):
         raise
     except Refusal:
         # JSON's grammar allows a lone surrogate, and msgspec does not. It is hidden while the batch is split.
-        hidden = _SURROGATE.sub(rb"\1\\u0000\\uFFFF\2", text)
-        return [_HIDDEN_SURROGATE.sub(rb"\\u\1", bytes(event)) for event in decode(_drafts, hidden).events]
+        mark = b"#" + token_hex(6).encode()
+        hidden = _SURROGATE.sub(rb"\1%b\2" % mark, text)
+        return [bytes(event).replace(mark, rb"\u") for event in _split(hidden, most)]
+
+
+def _split(text: bytes, most: int) -> list[Raw]:
+    if len(text) > _COUNTED_FIRST_BYTES and decode(_one_past(most), text).events.excess is not None:
+        raise TooLarge("A batch has at most {limit} events.", field="events", limit=most)
+    return decode(_drafts, text).events
+
+
+@cache
+def _one_past(most: int) -> "msgspec.json.Decoder[Any]":
+    """msgspec checks a list's length only once it has built the list. A struct skips what it has no field for."""
+    places = [(name, Raw, None) for name in [*(f"event{n}" for n in range(most)), "excess"]]
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Batch", [("events", msgspec.defstruct("Events", places, array_like=True))])
+    )
 
 
 def decode(decoder: "msgspec.json.Decoder[T]", text: bytes | Raw) -> T:

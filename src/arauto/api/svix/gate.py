@@ -13,7 +13,7 @@ from arauto.api.svix.app import build_app
 from arauto.api.svix.sending import send_message
 from arauto.errors import Refusal, Unauthorized
 from arauto.service import answers, keys, portal_links
-from arauto.service.access import Caller
+from arauto.service.access import PUBLISH, Caller, require
 from arauto.service.answers import Answer
 from arauto.service.drafts import decode
 from arauto.service.node import Node
@@ -60,8 +60,9 @@ class Gate:
             caller = await self._authenticate(token)
         else:
             caller = node.publishers.get(token) or await keys.authenticate_publisher(node, token)
-        body, key = await _body(receive), headers.get(b"idempotency-key")
         try:
+            require(caller, PUBLISH, caller.tenant_id)
+            body, key = await _body(receive), headers.get(b"idempotency-key")
             return await send_message(node, self._finder, caller, app, body, key, scope["query_string"])
         except Refusal as refusal:
             # A refusal never reaches the commit that checks a cached key, and must tell a revoked one nothing.
@@ -106,7 +107,7 @@ class Gate:
 
 
 async def _body(receive: Receive) -> bytes:
-    """`Front` has read all of it, within its limits."""
+    """`Front` gives all of it at once, within its limits."""
     body: bytes = (await receive())["body"]
     return body
 

@@ -56,6 +56,8 @@ def response_of(refusal: Refusal) -> Response:
     response = _coded(refusal.status, refusal.code, str(refusal))
     if isinstance(refusal, Busy):
         response.headers["Retry-After"] = str(refusal.retry_after)
+    if refusal.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
     return response
 
 
