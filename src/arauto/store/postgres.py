@@ -16,6 +16,7 @@ from asyncpg import exceptions
 from arauto.errors import Unavailable
 from arauto.store.database import (
     ROWS,
+    WAIT_SECONDS,
     Database,
     Row,
     Statement,
@@ -34,13 +35,14 @@ _PLANS = (
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;"
     "SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
 )
+_PATIENCE = f"SET LOCAL lock_timeout = {WAIT_SECONDS * 1000};"
 _HOT = "SET LOCAL plan_cache_mode = force_generic_plan;"
 # The timeout frees the locks of a frozen node well within a lease.
 _WRITE = (
-    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 4000; {_PLANS}"
+    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 4000;"
+    f"{_PATIENCE}{_PLANS}"
 )
-_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANS}"
-_WAIT_SECONDS = 10
+_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PATIENCE}{_PLANS}"
 _STATEMENT_SECONDS = 60
 _SCHEMA_LOCK = int.from_bytes(b"arauto")
 _CHANNEL = "arauto"
@@ -53,6 +55,13 @@ _OUTAGES = (
     exceptions.TransactionRollbackError,
     exceptions.InvalidTransactionStateError,
     exceptions.PostgresSystemError,
+    # A lock's timeout, or a database that takes no connections for now.
+    exceptions.ObjectNotInPrerequisiteStateError,
+    # A changed password, or a database that is being restored.
+    exceptions.InvalidAuthorizationSpecificationError,
+    exceptions.InvalidCatalogNameError,
+    # Another node has migrated a table.
+    exceptions.InvalidCachedStatementError,
     # A connection that is turned away: the database is closed or gone, or the password has changed.
     exceptions.ObjectNotInPrerequisiteStateError,
     exceptions.InvalidCatalogNameError,
@@ -116,11 +125,26 @@ class _Tx(Tx):
         await self.run("SELECT setval('numbers', greatest($1::bigint, last_value)) FROM numbers", through)
 
     async def lock_schema(self) -> None:
+        await self.script("SET LOCAL lock_timeout = 0")
         await self.run("SELECT pg_advisory_xact_lock($1)", _SCHEMA_LOCK)
 
 
 async def _keep_session(connection: Any) -> None:
     """Stands in for the pool's reset, a round trip that has nothing to undo here."""
+
+
+async def _roll_back(connection: Any, error: BaseException) -> None:
+    """Or drops the connection: asyncpg would wait without end for a silent server to confirm a cancellation."""
+    # A primary that has become a standby keeps its connections.
+    sound = not isinstance(error, TimeoutError | exceptions.ReadOnlySQLTransactionError)
+    with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
+        if sound:
+            async with asyncio.timeout(WAIT_SECONDS):
+                await connection.execute("ROLLBACK")
+            return
+    # A connection that was lost has already left the pool.
+    with suppress(exceptions.InterfaceError):
+        connection.terminate()
 
 
 class Postgres(Database):
@@ -137,7 +161,7 @@ class Postgres(Database):
         self._pooled = False
 
     async def connect(self) -> None:
-        probe = await asyncpg.connect(self._url, timeout=_WAIT_SECONDS, statement_cache_size=0)
+        probe = await asyncpg.connect(self._url, timeout=WAIT_SECONDS, statement_cache_size=0)
         try:
             async with probe.transaction():
                 # A pooler greets with a process id of its own making.
@@ -152,7 +176,7 @@ class Postgres(Database):
                 self._url,
                 min_size=0,
                 max_size=size,
-                timeout=_WAIT_SECONDS,
+                timeout=WAIT_SECONDS,
                 command_timeout=_STATEMENT_SECONDS,
                 statement_cache_size=0 if self._pooled else 256,
                 max_cached_statement_lifetime=0,
@@ -161,22 +185,23 @@ class Postgres(Database):
             )
 
     async def write(self, work: Work[T], *, hot: bool = False) -> T:
-        return await self._transact(work, self._begin_write, hot)
+        with self._in_line(hot):
+            return await self._transact(work, self._begin_write, hot)
 
     async def read(self, work: Work[T], *, hot: bool = False) -> T:
-        return await self._transact(work, _READ, hot)
+        with self._in_line(hot):
+            return await self._transact(work, _READ, hot)
 
     async def _transact(self, work: Work[T], begin: str, hot: bool) -> T:
         try:
-            async with self._pools[hot].acquire(timeout=_WAIT_SECONDS) as connection:
+            async with self._pools[hot].acquire(timeout=WAIT_SECONDS) as connection:
                 try:
                     await connection.execute(begin + _HOT if hot else begin)
                     result = await work(_Tx(self, connection))
                     await connection.execute("COMMIT")
                     return result
-                except BaseException:
-                    with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
-                        await connection.execute("ROLLBACK")
+                except BaseException as error:
+                    await _roll_back(connection, error)
                     raise
         except (*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError) as error:
             raise unavailable(str(error) or type(error).__name__) from error
@@ -202,7 +227,7 @@ class Postgres(Database):
                 hinted()
 
         with suppress(*_OUTAGES, exceptions.InterfaceError):
-            self._listener = await asyncpg.connect(self._url, timeout=1)
+            self._listener = await asyncpg.connect(self._url, timeout=1, command_timeout=WAIT_SECONDS)
             await self._listener.add_listener(_CHANNEL, heard)
 
     async def close(self) -> None:
