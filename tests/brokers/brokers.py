@@ -240,6 +240,7 @@ class Kafka(Broker):
             ssl.keystore.location={self._pem}
             log.dirs={folder}/data
             auto.create.topics.enable=false
+            initial.broker.registration.timeout.ms=170000
             offsets.topic.replication.factor=1
             offsets.topic.num.partitions=1
             transaction.state.log.replication.factor=1

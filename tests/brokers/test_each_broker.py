@@ -1,3 +1,4 @@
+import asyncio
 import json
 import signal
 
@@ -64,6 +65,22 @@ async def test_a_topic_made_again_unseen_is_read_from_its_start(broker, name, se
         await broker.send(name, messages(3, 4, 5))
         process.send_signal(signal.SIGCONT)
         assert sorted(await numbers(server, 5, 60)) == [1, 2, 3, 4, 5]
+
+
+@kafka
+async def test_a_client_that_stops_fetching_is_replaced(broker, name, server, monkeypatch, caplog):
+    monkeypatch.setattr("arauto.relays.kafka._MOST_STALLS", 3)
+    async with relaying(broker.source(name), server) as relay:
+        await broker.send(name, messages(1))
+        await until(lambda: relay.published, 60)
+        [fetching] = [
+            task for task in asyncio.all_tasks() if task.get_coro().__name__ == "_fetch_requests_routine"
+        ]
+        fetching.cancel()
+        for n in 2, 3:
+            await broker.send(name, messages(n))
+        assert await numbers(server, 3, 90) == [1, 2, 3]
+    assert "none arrives" in caplog.text
 
 
 @kafka
