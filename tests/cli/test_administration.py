@@ -103,7 +103,7 @@ async def test_an_environment_is_made_in_the_database(arauto, run, ask, database
     assert await ask("tenant", "list", "--api-key", staging["key"]) == []
     (replacement,) = await ask("environment", "create", "production", *where)
     assert len(await ask("tenant", "list", "--api-key", replacement["key"])) == 1
-    assert "no database file" in (await run("environment", "create", "staging", status=1)).errors
+    assert "no database at" in (await run("environment", "create", "staging", status=1)).errors
     assert not (tmp_path / "arauto-data").exists()
 
 

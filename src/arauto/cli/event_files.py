@@ -1,6 +1,7 @@
 """Reads events from JSON Lines in flat memory, and gives each a key that is the same on the next run."""
 
 import io
+import os
 import select
 import sqlite3
 from codecs import BOM_UTF8
@@ -56,14 +57,19 @@ class Lines:
 
     def _lines(self) -> Iterator[Line | None]:
         """Lines that are not blank, and None before a read that would wait. Too long a line is cut."""
-        partial, number = bytearray(), 0
+        partial, number, after_cr = bytearray(), 0, False
         waits = not self._file.seekable()
         while True:
             if waits and not select.select([self._file], [], [], 0.01)[0]:
                 yield None
             chunk = self._file.read1(_READ_BYTES)
             self.bytes_read += len(chunk)
-            *ends, rest = (chunk or b"\n").split(b"\n")
+            # A CRLF may be cut in two by the end of a read.
+            text = chunk.removeprefix(b"\n") if after_cr else chunk
+            after_cr = chunk.endswith(b"\r")
+            *ends, rest = (
+                (text if chunk else b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
+            )
             for end in ends:
                 number += 1
                 line = bytes(partial) + end if partial else end
@@ -105,14 +111,15 @@ def _opens_document(first: bytes) -> bool:
 
 
 class Events:
-    """An event with no key of its own gets one from its content and from how many lines before it had the same.
+    """An event with no key of its own gets one from the run, its content and how many lines before had the same.
 
     So a line keeps its key when others are mended, removed or added, and equal lines stay separate events.
     """
 
     def __init__(self, defaults: Mapping[str, str], run: str) -> None:
         self._defaults = {name: Raw(msgspec.json.encode(value)) for name, value in defaults.items()}
-        self._run = run.encode(errors="replace")
+        self._run = os.fsencode(run)
+        self.count = 0
         # An empty name is a temporary file, with a small cache in memory.
         self._seen = sqlite3.connect("")
         self._seen.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID")
@@ -131,6 +138,7 @@ class Events:
             raise Invalid('Expected an object such as {{"tenant": …, "type": …, "data": …}}.') from None
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise Invalid("This is not valid JSON: {cause}.", cause=_cause(error)) from None
+        self.count += 1
         return event
 
     def _key(self, event: dict[str, Any]) -> str:

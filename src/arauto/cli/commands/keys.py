@@ -7,7 +7,6 @@ import typer
 
 from arauto.cli.flags import with_settings
 from arauto.cli.remote import AsJson, Id, Remote, group, remote
-from arauto.errors import SetupError
 
 if TYPE_CHECKING:
     from arauto.views import NewKey
@@ -62,22 +61,18 @@ def create_environment(
     No key reaches another environment, so this opens the database itself. The server may be running.
     """
     import asyncio
-    from pathlib import Path
 
     from arauto.cli.output import Output
     from arauto.clock import Clock
     from arauto.service.keys import create_for_environment
     from arauto.settings import read_settings
-    from arauto.store.opening import is_postgres, open_database
+    from arauto.store.opening import open_database, require_file
 
     settings = read_settings(**flags)
-    # In the wrong folder, a new database would give a key that no server knows.
-    if not is_postgres(settings.database) and not Path(settings.database).expanduser().exists():
-        raise SetupError("There is no database file here. Set ARAUTO_DATABASE, or run `arauto serve` first.")
+    require_file(settings.database)
 
     async def make() -> "NewKey":
-        secret_key = settings.secret_key.get_secret_value() if settings.secret_key else None
-        database = await open_database(settings.database, secret_key)
+        database = await open_database(settings.database, settings.given_secret_key)
         try:
             return await create_for_environment(database, name, "command line", Clock().now())
         finally:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from secrets import token_hex
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -32,13 +33,18 @@ def publish(
     ] = None,
     idempotency_key: Annotated[str | None, typer.Option(metavar="KEY", help="With --data.")] = None,
     run: Annotated[
-        str, typer.Option(metavar="NAME", help="Under a new name, lines published before are new events.")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help="A line is published once under one name. By default the file's path, or for a pipe a new name.",
+        ),
     ] = "",
 ) -> None:
     """Publish events from JSON Lines, or one event.
 
     A line is like {"tenant": "acme", "type": "order.paid", "data": {}}. A bad line is named and the rest are
-    published. Running it again publishes only the lines that are new or mended.
+    published. Running the same FILE again publishes only the lines that are new or mended. What is piped in
+    is new each time, unless --run names an earlier run.
     """
     if data is not None:
         if file or not (tenant and type):
@@ -59,6 +65,11 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
     from arauto.encoding import encode
 
     counts = Counter[str]()
+    run = run or _own_name(path)
+    again = "run it again"
+    if not run:
+        run = token_hex(8)
+        again = f"send the same input again with --run {run}"
     # A long file is worth waiting out a restart of the server for.
     at.client.retries = 6
     with (
@@ -77,9 +88,10 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
                         note(f"{path}, line {result['line']}: {result['error']}")
                 sys.stdout.flush()
                 advance(lines.bytes_read)
-        except (ArautoError, KeyboardInterrupt):
-            if counts:
-                note(f"Stopped after {counts.total()} events. Run it again to publish the rest.")
+        except (ArautoError, OSError, KeyboardInterrupt):
+            # Even with no answer yet, the first batch may have been committed.
+            if events.count:
+                note(f"Stopped after {counts.total()} events. To publish only the rest, {again}.")
             raise
     totals = f"{counts['new']} published, {counts['known']} published before, {counts['refused']} refused."
     typer.echo(totals, err=at.out.as_json)
@@ -88,7 +100,15 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
             "To publish a line with no key of its own once more, as a new event, pass --run with a new name."
         )
     if counts["refused"]:
+        note(f"To publish only the refused lines, mend them and {again}.")
         raise typer.Exit(1)
+
+
+def _own_name(path: Path) -> str:
+    """Standard input and pipes have none: their paths are the same whatever comes through them."""
+    if str(path) == "-" or str(path).startswith(("/dev/stdin", "/dev/fd/")) or not path.is_file():
+        return ""
+    return str(path.resolve())
 
 
 def _results(client: "Client", events: "Events", group: "list[Line]") -> Iterator[dict[str, Any]]:
