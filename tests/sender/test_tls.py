@@ -66,6 +66,27 @@ async def test_a_bad_certificate_is_explained(lab, either_way, issue, code, advi
     assert advice in outcome.error
 
 
+async def test_an_expired_certificate_is_dated_and_its_holder_gets_nothing(lab, either_way):
+    expired = lab.authority.issue_cert("hooks.arauto.test", not_after=year(2020))
+    receiver = lab.receiver(context=lab.context(expired, PRIVATE, ssl.CERT_OPTIONAL))
+    identities, serve = [], receiver.serve
+    receiver.serve = lambda connection, *rest: (
+        identities.append(connection.getpeercert()),
+        serve(connection, *rest),
+    )
+    client = PRIVATE.issue_cert("client.arauto.test")
+    route = lab.route(
+        receiver.url(host="hooks.arauto.test"),
+        client_cert=client.cert_chain_pems[0].bytes().decode(),
+        client_cert_key=client.private_key_pem.bytes().decode(),
+    )
+    for _ in range(2):
+        assert (await lab.post(route)).error_detail == year(2020).date().isoformat()
+    receiver.hang_up()
+    await lab.until(lambda: all(connection.fileno() == -1 for connection in receiver.connections))
+    assert (receiver.requests, any(identities)) == ([], False)
+
+
 async def test_a_name_is_checked_against_the_certificate_and_not_its_address(lab, either_way):
     receiver = lab.receiver(context=lab.context(lab.authority.issue_cert("127.0.0.1")))
     assert (await lab.post(receiver.url())).ok
