@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import subprocess
 import sys
 from contextlib import closing, suppress
@@ -89,6 +90,16 @@ async def test_only_a_change_of_status_is_sent_and_of_two_in_a_second_only_the_f
         b'{"service_id":456,"service_internal_code":"PED-789","status":6,"old_status":4}}'
     )
     assert [event["suppressed"] for event in await feed(arauto)] == [False, True]
+
+
+async def test_the_readmes_commands(arauto, tmp_path):
+    script = re.search(
+        r'```sh title="publishers.sh"\n(.*?)```', (ROOT / "examples/README.md").read_text(), re.S
+    )[1]
+    env = environment(url=arauto.url, api_key=arauto.key)
+    env |= {"PATH": f"{Path(sys.executable).parent}:{env['PATH']}", "PYTHONPATH": str(ROOT)}
+    await asyncio.to_thread(subprocess.run, ["sh", "-ec", script], cwd=tmp_path, env=env, check=True)
+    assert [len(await feed(arauto, tenant)) for tenant in ("loja", "agencia", "central")] == [12, 6, 1]
 
 
 async def change(server, service, status, ago_ms):
