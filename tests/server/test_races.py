@@ -90,6 +90,25 @@ async def test_a_change_on_one_node_governs_the_next_publish_on_another(start_se
     await publisher.call("POST", "acme/events", changer.sample(), key=key["key"], expect=401)
 
 
+async def test_a_tenant_that_is_created_again_takes_the_next_publish_on_another_node(start_server, receiver):
+    changer, publisher = await start_server(role="api"), await start_server(role="api")
+    for tenant in ("acme", "kept", "gone"):
+        await changer.tenant(id=tenant)
+        await publisher.publish(tenant)
+    async with publisher.node.worker._polling:
+        for tenant in ("acme", "gone"):
+            await changer.call("DELETE", tenant)
+        await changer.tenant()
+        await changer.endpoint(receiver.url())
+        events = [changer.sample() | {"tenant": tenant} for tenant in ("acme", "kept", "gone", "acme")]
+        results = (await publisher.call("POST", "/v1/events", {"events": events}))["results"]
+    assert ["id" in result for result in results] == [True, True, False, True]
+    feed = (await changer.call("GET", "acme/events"))["data"]
+    assert [event["id"] for event in feed] == [results[0]["id"], results[3]["id"]]
+    assert await changer.states() == ["pending"] * 2
+    assert len((await changer.call("GET", "kept/events"))["data"]) == 2
+
+
 async def test_a_feed_cursor_misses_nothing_that_commits_out_of_order(start_server):
     first, second = await start_server(role="api"), await start_server(role="api")
     await first.tenant()

@@ -67,6 +67,8 @@ class Batch:
     recounts: bool = False
 
     fenced: bool = False
+    # Some events were refused because their tenant had been deleted.
+    orphans: bool = False
     reloaded: dict[int, Tenant] = field(default_factory=dict)
     claims: list[Claim] = field(default_factory=list)
     # (endpoint, due_at, job): new deliveries of held endpoints, which need not be read back.

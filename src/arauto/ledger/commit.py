@@ -33,7 +33,8 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
     current = await _lock(tx, batch)
     results = [] if batch.fenced else [result for result in batch.results if result.tenant.pk in current]
     admitted = [
-        e if current.get(e[1].pk) is e[1] else _admit_again(e, current, admission) for e in batch.admitted
+        e if current.get(e[1].pk) is e[1] else _admit_again(e, batch, current, admission)
+        for e in batch.admitted
     ]
     admitted = await drop_repeats(tx, [entry for entry in admitted if entry[0].refusal is None])
 
@@ -79,10 +80,13 @@ async def _lock(tx: Tx, batch: Batch) -> dict[int, Tenant]:
     return {pk: tenant for pk, tenant in current.items() if not tenant.erased}
 
 
-def _admit_again(entry: Admitted, current: Mapping[int, Tenant], admission: Admission) -> Admitted:
+def _admit_again(
+    entry: Admitted, batch: Batch, current: Mapping[int, Tenant], admission: Admission
+) -> Admitted:
     event, tenant, _, _ = entry
     try:
         if tenant.pk not in current:
+            batch.orphans = True
             raise no_tenant(tenant.id)
         return admission.admit(event, current[tenant.pk])
     except Refusal as refusal:

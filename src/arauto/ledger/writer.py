@@ -24,7 +24,7 @@ _QUEUED_BYTES = 96 * 1024 * 1024
 _ROW_BYTES = 400
 _RETRY_SECONDS = 0.2
 
-_Waiter = tuple[list[Admitted], int | None, int, "asyncio.Future[None]"]
+_Waiter = tuple[list[Admitted], int | None, int, "asyncio.Future[bool]"]
 
 
 class Writer:
@@ -46,8 +46,11 @@ class Writer:
         self._looks = self._in_doubt = False
         self._task: asyncio.Task[None] | None = None
 
-    def publish(self, admitted: list[Admitted], key_pk: int | None) -> "asyncio.Future[None]":
-        """Done once the events are on disk, or each has been marked as a duplicate or refused."""
+    def publish(self, admitted: list[Admitted], key_pk: int | None) -> "asyncio.Future[bool]":
+        """Done once the events are on disk, or each has been marked as a duplicate or refused.
+
+        True if some may have been refused for a tenant that another node had deleted.
+        """
         if self._queued_bytes > _QUEUED_BYTES:
             raise Unavailable("Events are arriving faster than the database can store them. Try again.")
         size = 0
@@ -138,7 +141,7 @@ class Writer:
                 self._directory.put(tenant)
             for _, _, _, future in waiters:
                 if not future.done():
-                    future.set_result(None)
+                    future.set_result(batch.orphans)
             for listener in self.on_commit:
                 listener(batch)
             if batch.work_for_others:

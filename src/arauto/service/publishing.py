@@ -48,9 +48,26 @@ async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> 
             await asyncio.sleep(0)
     if node.spans and admitted:
         with node.spans.publishing(admitted):
-            await node.writer.publish(admitted, caller.key_pk)
-    elif admitted:
-        await node.writer.publish(admitted, caller.key_pk)
+            if await node.writer.publish(admitted, caller.key_pk):
+                await _publish_to_successors(node, caller, admitted)
+    elif admitted and await node.writer.publish(admitted, caller.key_pk):
+        await _publish_to_successors(node, caller, admitted)
+
+
+async def _publish_to_successors(node: Node, caller: Caller, admitted: list[Admitted]) -> None:
+    """A tenant that the commit found deleted may since have been created again under the same id."""
+    again: list[Admitted] = []
+    read: dict[str, Tenant | NotFound] = {}
+    for event in [entry[0] for entry in admitted if isinstance(entry[0].refusal, NotFound)]:
+        try:
+            again.append(
+                node.admission.admit(event, await _read(node, caller.environment, event.tenant_id, read))
+            )
+            event.refusal = None
+        except Refusal as refusal:
+            event.refusal = refusal.with_traceback(None)
+    if again:
+        await node.writer.publish(again, caller.key_pk)
 
 
 def check_count(node: Node, count: int) -> None:
