@@ -46,7 +46,7 @@ class Interpreters:
         assert done.returncode == 0, done.stderr + done.stdout
         return done.stdout
 
-    def verify(self, language, requests):
+    def verify(self, language, requests, *more):
         """For each request, the body that the code returned, or None if it refused."""
         command = {
             "python": [sys.executable, "-W", "error", "main.py"],
@@ -54,11 +54,12 @@ class Interpreters:
             "php": ["php", "main.php"],
             "go": [self.folder / "main"],
         }[language]
-        return json.loads(self.call(*command, input=json.dumps([_case(request) for request in requests])))
+        cases = [_case(request, more) for request in requests]
+        return json.loads(self.call(*command, input=json.dumps(cases)))
 
-    def misjudged(self, language, cases):
-        """The names of the (name, request, genuine) cases that the code got wrong."""
-        results = self.verify(language, [request for _, request, _ in cases])
+    def misjudged(self, language, cases, *more):
+        """The names of the (name, request, genuine) cases that the code got wrong. `more` are last arguments."""
+        results = self.verify(language, [request for _, request, _ in cases], *more)
         return [
             f"{request.contract}: {name}"
             for (name, request, genuine), result in zip(cases, results, strict=True)
@@ -73,12 +74,13 @@ def _alike(value):
     return [_alike(inner) for inner in value] if isinstance(value, list) else value
 
 
-def _case(request):
+def _case(request, more):
     contract = CONTRACTS[request.contract]
     arguments = [{request.key_id: request.secret} if request.key_id else request.secret]
     if contract.wire.signs_url:
         arguments.append(request.url)
     if contract.takes_client_key:
         arguments.append(request.client_key)
+    arguments += more
     body = base64.b64encode(request.body).decode()
     return {"contract": request.contract, "headers": request.headers, "body": body, "arguments": arguments}

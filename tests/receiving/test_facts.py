@@ -80,6 +80,11 @@ FACTS = {
         ),
         *("| 2 | 15 s ", "| 6 | 4 min ", "`activate_at`", "`date_start`"),
         "| `data.service_id` | `occurred_at` |",
+        (
+            "not cover `X-Webhook-Event`, `X-Webhook-Id` and `X-Webhook-Delivery`",
+            "não cobre `X-Webhook-Event`, `X-Webhook-Id` e `X-Webhook-Delivery`",
+        ),
+        ("Register `codepoint`", "Cadastre `codepoint`"),
         ("No sooner than 30 s", "No mínimo 30 s"),
         ("8 min to 16 min", "8 min a 16 min"),
         ("at most 1 h", "no máximo 1 h"),

@@ -38,16 +38,30 @@ def test_the_code_accepts_genuine_requests_and_no_others(interpreters, language)
     assert interpreters.misjudged(language, [case for name in CONTRACTS for case in cases(name)]) == []
 
 
-@pytest.mark.parametrize("language", LANGUAGES)
-def test_the_code_sorts_a_disputed_query_by_code_point(interpreters, language):
-    contract, url = CONTRACTS["cortecloud"], "https://hooks.example/h?b=1&A=2&a=3&%F0%9F%98%80=1&%EF%BD%9E=2"
+def sorted_by(order, query):
+    contract, url = CONTRACTS["cortecloud"], f"https://hooks.example/h?{query}"
     example = Example(contract)
-    signer = contract.bind(url=url, secrets=[example.secret], client_key=None, query_order="codepoint")
+    signer = contract.bind(url=url, secrets=[example.secret], client_key=None, query_order=order)
     sent = signer.render(example.message(), example.at)
-    request = Signed(
+    return Signed(
         "cortecloud", split_headers(sent), sent.body, example.secret.value, example.secret.key_id, url
     )
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_code_sorts_a_disputed_query_by_code_point(interpreters, language):
+    request = sorted_by("codepoint", "b=1&A=2&a=3&%F0%9F%98%80=1&%EF%BD%9E=2")
     assert interpreters.misjudged(language, [("disputed query", request, True)]) == []
+
+
+def test_the_node_code_sorts_by_locale_when_told_to(interpreters):
+    queries = ("b=1&A=2&a=3", "clientId=1&client_secret=2", "n=z&n=%C3%A7&n=D")
+    cases = [
+        (f"{query} by {order}", sorted_by(order, query), order == "locale")
+        for query in queries
+        for order in ("locale", "codepoint")
+    ]
+    assert interpreters.misjudged("javascript", cases, "locale") == []
 
 
 def test_the_go_code_is_formatted(interpreters):

@@ -44,10 +44,11 @@ def request(page: Page) -> Iterator[str]:
     yield f"### {page.say('request.headers')}"
     head = [page.say("words.header_title"), page.say("words.content")]
     yield table(head, [(code(name), about) for name, about in header_rows(page)])
+    # A client key's signature is optional, and a value that the body also has is verified from the body.
+    always = [scheme for scheme in page.wire.schemes.values() if not scheme.by_client_key]
+    covered = {name for scheme in always for name in scheme.signs.names} - page.wire.body.paths.keys()
     unsigned = [
-        code(name)
-        for name, value in page.wire.headers.items()
-        if set(value.names) - page.wire.signed - {"version"}
+        code(name) for name, value in page.wire.headers.items() if set(value.names) - covered - {"version"}
     ]
     if unsigned:
         yield page.say("request.unsigned", names=page.series(unsigned))
