@@ -1,3 +1,9 @@
+import random
+from datetime import datetime
+from functools import partial
+
+from arauto.store import queue, walks
+from arauto.store.opening import open_database
 from tests.support.api import iso
 from tests.support.marks import both_databases
 from tests.svix.operations import call, message, shop
@@ -90,6 +96,70 @@ async def test_messages_and_attempts(arauto, receiver):
     await call(arauto, "GET", f"/app/shop/msg/{ids[1]}/attempt/{retry['id']}", expect=404)
     stats = await call(arauto, "GET", "/app/shop/endpoint/erp/stats", until=iso(start + 500))
     assert stats == {"success": 1, "fail": 1, "pending": 0, "sending": 0, "canceled": 0}
+
+
+@both_databases
+async def test_prompt_late_and_failed_attempts_are_merged_in_order_of_time(arauto, receiver):
+    app, rng = await shop(arauto, receiver), random.Random(8)
+    receiver.answer(*(rng.choice((200, 200, 404)) for _ in range(30)), 200)
+    ids = []
+    for _ in range(14):
+        ids.append((await call(arauto, "POST", "/app/shop/msg", message()))["id"])
+        await arauto.drain()
+        await arauto.advance(rng.choice(("1s", "20s", "59s", "6m")))
+        await arauto.drain()
+    await call(arauto, "POST", f"/app/shop/msg/{ids[0]}/endpoint/erp/resend")
+    await arauto.drain()
+    await arauto.publish(app["id"])
+    await arauto.drain()
+
+    ids = [each["id"] for each in (await call(arauto, "GET", "/app/shop/msg"))["data"]]
+    every = [one for id in ids for one in (await call(arauto, "GET", f"/app/shop/attempt/msg/{id}"))["data"]]
+    every.sort(
+        key=lambda one: (datetime.fromisoformat(one["timestamp"]), *map(int, one["id"].split("_")[1:]))
+    )
+    assert len(every) == len(receiver.requests) > 16
+    path, stats = "/app/shop/attempt/endpoint/erp", await call(arauto, "GET", "/app/shop/endpoint/erp/stats")
+    assert await walked(arauto, path, "id") == [one["id"] for one in every[::-1]]
+    for status, name in ((0, "success"), (2, "fail")):
+        those = [one["id"] for one in every[::-1] if one["status"] == status]
+        assert await walked(arauto, path, "id", status=status) == those
+        assert stats[name] == len(those)
+
+
+async def test_a_page_of_attempts_does_not_read_the_history(tmp_path):
+    count, steps = 5_000, []
+    database = await open_database(str(tmp_path / "arauto.db"), None)
+
+    async def fill(tx):
+        made = [(n, 1, n, "a", n * 10_000, None, None, None) for n in range(count)]
+        await tx.run(queue.INSERT_DELIVERIES, made)
+        # Every tenth fails, and the others overtake one another.
+        rest = ("", None, None, None, None, "", "")
+        tried = [
+            (n, 0, 0, n * 10_000 + n % 7 * 9_000, 1, n % 10 > 0, 200, *rest, None if n % 10 else 1)
+            for n in range(count)
+        ]
+        await tx.run(queue.INSERT_ATTEMPTS, tried)
+        return sorted((row[3], row[0], 0, 0) for row in tried)
+
+    async def read(tx, window):
+        steps.clear()
+        tx.cursor.connection.set_progress_handler(lambda: bool(steps.append(1)), 100)
+        try:
+            return await walks._endpoint_positions(tx, 1, walks.Sieve(), window)
+        finally:
+            tx.cursor.connection.set_progress_handler(None)
+
+    try:
+        every = await database.write(fill)
+        for order, ascending in ((every, True), (every[::-1], False)):
+            for skipped in (0, 2_500, 2_503, count - 5):
+                window = walks.Window(order[skipped - 1] if skipped else None, ascending, 10)
+                assert await database.read(partial(read, window=window)) == order[skipped : skipped + 10]
+                assert 0 < len(steps) * 100 < count
+    finally:
+        await database.close()
 
 
 async def test_a_page_of_large_payloads_is_cut_short(arauto):

@@ -6,6 +6,7 @@ from arauto.contracts import Contract, Request, Signer
 from arauto.delivery.sender import OAuth, Outcome, Route, Sender
 from arauto.ledger.batch import Job
 from arauto.store.database import Row
+from arauto.store.queue import PROMPT
 from arauto.store.records import Endpoint
 
 
@@ -33,8 +34,9 @@ def same_origin(url: str, other: str) -> bool:
     return url == other or urlsplit(url)[:2] == urlsplit(other)[:2]
 
 
-def attempt_row(job: Job, url: str, request: Request, at: int, outcome: Outcome) -> Row:
+def attempt_row(job: Job, endpoint: Endpoint, request: Request, at: int, outcome: Outcome) -> Row:
     """In the order of `queue.Attempt`."""
+    prompt = outcome.ok and not job.round and 0 <= at - job.message.accepted_at <= PROMPT
     return (
         job.message.delivery_number,
         job.round,
@@ -48,6 +50,7 @@ def attempt_row(job: Job, url: str, request: Request, at: int, outcome: Outcome)
         outcome.error,
         outcome.error_detail,
         request.attempt_id,
-        url,
+        job.url or endpoint.url,
         "\n".join(request.headers),
+        None if prompt else endpoint.pk,
     )

@@ -157,7 +157,7 @@ class Dispatcher:
         else:
             counts = lane.failing if ok else self._sender.blames_endpoint(outcome, job.contract.timeout)
             lane.failing = not ok and (lane.failing or counts)
-            row = attempt_row(job, job.url or endpoint.url, request, at, outcome)
+            row = attempt_row(job, endpoint, request, at, outcome)
             self._writer.tally.add(lane.pk, at, outcome.duration_ms, ok)
             self._writer.settle(Result(job, share.tenant, endpoint, ok, row, outcome.retry_after, counts))
             if ok:

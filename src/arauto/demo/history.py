@@ -132,7 +132,7 @@ def _deliver(story: _Story, contract: Contract, message: Message, now: int, rng:
         if indigestible:
             outcome = _refused(500, outcome.duration_ms, '{"error":"unknown product code"}')
         job, request = Job(message, contract, 0, failures, None, None), story.signer.render(message, at)
-        story.attempts.append(queue.Attempt(*attempt_row(job, story.endpoint.url, request, at, outcome)))
+        story.attempts.append(queue.Attempt(*attempt_row(job, story.endpoint, request, at, outcome)))
         if outcome.ok:
             return None
         failures += 1

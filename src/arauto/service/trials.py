@@ -70,7 +70,7 @@ async def send_test(
             data,
         )
         delivery = (number, endpoint.pk, number, type, now, None if outcome.ok else "failed", None, None)
-        attempt = attempt_row(Job(message, contract, 0, 0, None, None), endpoint.url, request, now, outcome)
+        attempt = attempt_row(Job(message, contract, 0, 0, None, None), endpoint, request, now, outcome)
         await change.tx.together(
             (events.INSERT, [event]),
             (queue.INSERT_DELIVERIES, [delivery]),

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from arauto.clock import MINUTE
 from arauto.store.database import Row, Tx
+
+# A success within this span of its delivery's making costs no entry in `attempts_listed`.
+PROMPT = MINUTE
 
 INSERT_DELIVERIES = """INSERT INTO deliveries (number, endpoint, event, type, created_at, missed, message_id, url)
     SELECT * FROM rows($1: number bigint, endpoint bigint, event bigint, type text, created_at bigint,
@@ -15,10 +19,10 @@ INSERT_PENDING = """INSERT INTO pending (endpoint, delivery, due_at, round, fail
 
 # A commit whose answer was lost is tried again, so an attempt may already be there.
 INSERT_ATTEMPTS = """INSERT INTO attempts (delivery, round, turn, at, duration_ms, ok, status_code, response,
-    error_code, error, error_detail, id, url, headers)
+    error_code, error, error_detail, id, url, headers, listed_under)
     SELECT * FROM rows($1: delivery bigint, round bigint, turn bigint, at bigint, duration_ms bigint, ok boolean,
     status_code bigint, response text, error_code text, error text, error_detail text, id text, url text,
-    headers text) AS r WHERE true ON CONFLICT DO NOTHING"""
+    headers text, listed_under bigint) AS r WHERE true ON CONFLICT DO NOTHING"""
 
 END = """DELETE FROM pending WHERE (endpoint, delivery, round) IN
     (SELECT endpoint, delivery, round FROM rows($1: endpoint bigint, delivery bigint, round bigint) AS r)"""
@@ -46,6 +50,7 @@ class Attempt(NamedTuple):
     id: str | None
     url: str
     headers: str
+    listed_under: int | None
 
 
 async def heads(

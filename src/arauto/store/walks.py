@@ -8,10 +8,12 @@ from msgspec import Struct
 
 from arauto.store.database import Row, Tx
 from arauto.store.events import SUPPRESSED, Event
+from arauto.store.queue import PROMPT
 
 # `waiting` has had no attempt in this round, and `retrying` has.
 Progress = Literal["waiting", "retrying", "delivered", "missed"]
 
+_BY_DELIVERY = "deliveries d CROSS JOIN attempts a"
 _QUEUED = "SELECT 1 FROM pending p WHERE p.endpoint = d.endpoint AND p.delivery = d.number"
 _PROGRESS: dict[Progress, str] = {
     "waiting": f"EXISTS ({_QUEUED} AND p.failures = 0)",
@@ -94,14 +96,17 @@ class _Query:
             sieve.channel and msgspec.json.encode(sieve.channel).decode(),
         )
 
-    async def run(self, tx: Tx, select: str, order: list[str], window: Window) -> Sequence[Row]:
+    async def run(
+        self, tx: Tx, select: str, order: list[str], window: Window, by: list[str] | None = None
+    ) -> Sequence[Row]:
+        """The window's start is a position in `order`, which also sorts the rows unless `by` does."""
         sign, direction = (">", "ASC") if window.ascending else ("<", "DESC")
         if window.start:
             self.where(
                 f"({', '.join(order)}) {sign} ({', '.join(['{}::bigint'] * len(order))})", *window.start
             )
         sql = f"""{select} WHERE {" AND ".join(self._tests)}
-            ORDER BY {", ".join(f"{column} {direction}" for column in order)} LIMIT {self._given(window.limit)}"""
+            ORDER BY {", ".join(f"{column} {direction}" for column in by or order)} LIMIT {self._given(window.limit)}"""
         return await tx.all(sql, *self._values)
 
 
@@ -151,17 +156,56 @@ async def sendings(
 
 
 async def tries(tx: Tx, endpoint: int | None, event: int | None, sieve: Sieve, window: Window) -> list[Try]:
-    """Attempts in the order of their times. No index holds that order, so this reads all that match."""
-    query = _of(endpoint, event)
+    """Attempts in the order of their times."""
+    if endpoint is not None and event is None:
+        positions = await _endpoint_positions(tx, endpoint, sieve, window)
+    else:
+        positions = await _positions(tx, _of(endpoint, event), _BY_DELIVERY, sieve, window)
+    keys = [(delivery, round, turn) for _, delivery, round, turn in positions]
+    return sorted(await tries_at(tx, keys, event), reverse=not window.ascending)
+
+
+async def _positions(
+    tx: Tx, query: _Query, tables: str, sieve: Sieve, window: Window, by: list[str] | None = None
+) -> list[tuple[int, ...]]:
     query.where("a.delivery = d.number")
     query.sift(sieve, "d.type", "a.at", "d.event")
     query.where("a.ok = {}", sieve.ok)
     if codes := sieve.status_codes:
         query.where("coalesce(a.status_code, 0) BETWEEN {} AND {}", codes[0], codes[-1])
     order = ["a.at", "a.delivery", "a.round", "a.turn"]
-    select = f"SELECT {', '.join(order)} FROM deliveries d CROSS JOIN attempts a"
-    keys = [(row[1], row[2], row[3]) for row in await query.run(tx, select, order, window)]
-    return sorted(await tries_at(tx, keys, event), reverse=not window.ascending)
+    rows = await query.run(tx, f"SELECT {', '.join(order)} FROM {tables}", order, window, by)
+    return [tuple(row) for row in rows]
+
+
+async def _endpoint_positions(tx: Tx, endpoint: int, sieve: Sieve, window: Window) -> list[tuple[int, ...]]:
+    """Merges the attempts that an index lists with the prompt ones, which lie close to their deliveries' order."""
+
+    def page(positions: list[tuple[int, ...]]) -> list[tuple[int, ...]]:
+        return sorted(positions, reverse=not window.ascending)[: window.limit]
+
+    async def prompt(known: list[tuple[int, ...]], by: list[str] | None) -> list[tuple[int, ...]]:
+        near = window.start[0] if window.start else None
+        # Nothing beyond the end of a full page can be on it.
+        far = known[-1][0] if len(known) == window.limit else None
+        earliest, latest = (near, far) if window.ascending else (far, near)
+        since = max((at for at in (earliest, sieve.after) if at is not None), default=0)
+        query = _of(endpoint, None)
+        query.where("a.listed_under IS NULL AND d.created_at >= {}", max(since, 0) - PROMPT)
+        query.where(
+            "d.created_at <= {}", min((at for at in (latest, sieve.before) if at is not None), default=None)
+        )
+        return await _positions(tx, query, _BY_DELIVERY, sieve, window, by)
+
+    query = _Query()
+    query.where("a.listed_under = {}", endpoint)
+    listed = await _positions(tx, query, "attempts a CROSS JOIN deliveries d", sieve, window)
+    if sieve.ok is False:
+        return listed
+    found = await prompt(listed, ["d.created_at", "d.number"])
+    if len(found) == window.limit:
+        found = await prompt(page(listed + found), None)
+    return page(listed + found)
 
 
 async def tries_at(tx: Tx, keys: list[tuple[int, int, int]], event: int | None) -> list[Try]:
@@ -196,10 +240,13 @@ class Counts(NamedTuple):
 
 async def counts(tx: Tx, endpoint: int, since: int, until: int) -> Counts:
     (row,) = await tx.all(
-        """SELECT * FROM (
-             SELECT count(*) FILTER (WHERE a.ok), count(*) FILTER (WHERE NOT a.ok)
-             FROM deliveries d CROSS JOIN attempts a
-             WHERE d.endpoint = $1 AND a.delivery = d.number AND a.at BETWEEN $2 AND $3
+        f"""SELECT * FROM (
+             SELECT count(*) FILTER (WHERE ok), count(*) FILTER (WHERE NOT ok) FROM (
+               SELECT ok FROM attempts WHERE listed_under = $1 AND at BETWEEN $2 AND $3
+               UNION ALL SELECT a.ok FROM {_BY_DELIVERY}
+               WHERE d.endpoint = $1 AND d.created_at BETWEEN $2::bigint - {PROMPT} AND $3
+               AND a.delivery = d.number AND a.listed_under IS NULL AND a.at BETWEEN $2 AND $3
+             ) AS a
            ) AS tried CROSS JOIN (
              SELECT count(*) FILTER (WHERE p.failures = 0), count(*) FILTER (WHERE p.failures > 0)
              FROM pending p CROSS JOIN deliveries d

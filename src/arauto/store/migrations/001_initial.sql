@@ -140,8 +140,11 @@ CREATE TABLE attempts (
     url text NOT NULL,
     -- The contract's headers as sent, one a line. The endpoint's own are not kept.
     headers text NOT NULL,
+    -- The endpoint, unless this is a success soon after its delivery was made. Those are found by their delivery.
+    listed_under bigint,
     PRIMARY KEY (delivery, round, turn)
 ) /*sqlite WITHOUT ROWID */;
+CREATE INDEX attempts_listed ON attempts (listed_under, at, delivery, round, turn) WHERE listed_under IS NOT NULL;
 CREATE INDEX attempts_by_id ON attempts (id) WHERE id IS NOT NULL;
 
 -- A row for each running process. Its key is the lease number that fences the process's writes.
