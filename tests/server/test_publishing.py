@@ -184,6 +184,7 @@ async def test_the_feed_resumes_from_its_last_page(arauto):
     assert [
         event["id"] for event in (await arauto.call("GET", EVENTS, cursor=empty["next_cursor"]))["data"]
     ] == [later]
+    assert (await arauto.call("GET", EVENTS, tipe="a", expect=422))["field"] == "tipe"
     assert (await arauto.call("GET", EVENTS, cursor="nonsense", expect=422))["field"] == "cursor"
 
 
@@ -198,5 +199,10 @@ async def test_a_key_may_be_limited_in_rate(start_server, path):
     assert responses[2].headers["Retry-After"] == "1"
     other = await arauto.call("POST", "/v1/keys", {"role": "publish"})
     await arauto.call("POST", path, body, key=other["key"], expect=202)
+    await arauto.advance("1s")
+    await arauto.call("POST", path, body, expect=202)
+    arauto.clock.instant -= 3_600_000
+    await arauto.call("POST", path, body, expect=202)
+    assert (await arauto.http.post(path, json=body)).headers["Retry-After"] == "1"
     await arauto.advance("1s")
     await arauto.call("POST", path, body, expect=202)

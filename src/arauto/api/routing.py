@@ -1,12 +1,15 @@
 """What the route modules share."""
 
+import re
 from collections.abc import Awaitable, Callable
 from functools import wraps
+from inspect import signature
 from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 
+from arauto.errors import Invalid
 from arauto.service import paging
 from arauto.service.access import Caller
 from arauto.service.node import Node
@@ -14,6 +17,7 @@ from arauto.service.node import Node
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 T = "/v1/tenants/{tenant}"
+_NOT_IN_THE_QUERY = {"node", "caller", "form", "request"}
 
 
 async def _node(request: Request) -> Node:
@@ -35,6 +39,22 @@ def answer(view: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(view), status, {"Cache-Control": "no-store"}, "application/json")
 
 
+def _refusing_all_but(known: set[str]) -> Callable[[Request], Awaitable[None]]:
+    """A misspelt filter that was ignored would answer with everything."""
+
+    async def check(request: Request) -> None:
+        if request.scope["path"].startswith("/v1/"):
+            for name in request.query_params.keys() - known:
+                raise Invalid(
+                    "There is no query parameter {name!r}. This call takes: {known}.",
+                    field=name[:256],
+                    name=name[:256],
+                    known=", ".join(sorted(known)) or "none",
+                )
+
+    return check
+
+
 class Routes(APIRouter):
     def on(self, method: str, path: str, status: int = 200, **options: Any) -> Callable[[Handler], Handler]:
         """The handler's name is the operation's id, and its return type the answer's schema."""
@@ -47,6 +67,8 @@ class Routes(APIRouter):
                     return Response(status_code=status)
                 return view if isinstance(view, Response) else answer(view, status)
 
+            known = [name for name in signature(handler).parameters if not re.search(rf"{{{name}\b", path)]
+            options["dependencies"] = [Depends(_refusing_all_but(set(known) - _NOT_IN_THE_QUERY))]
             self.add_api_route(
                 path, encoded, methods=[method], status_code=status, operation_id=handler.__name__, **options
             )
