@@ -110,13 +110,18 @@ async def test_a_payload_is_erased_when_its_publisher_said(arauto, receiver):
         assert payloads == [{"n": 1}] * (3 - expired) + [{"expired": True}] * expired
 
 
-async def test_channels_choose_endpoints_and_a_disabled_one_waits(arauto, receiver):
+async def test_channels_choose_endpoints_and_a_disabled_one_must_recover(arauto, receiver):
     await shop(arauto, receiver, channels=["br"], disabled=True)
     for n, channels in enumerate((None, ["pt"], ["pt", "br"])):
         await call(arauto, "POST", MSG, message(n, channels=channels))
     await arauto.drain()
-    (held,) = (await call(arauto, "GET", "/app/shop/endpoint/erp/msg"))["data"]
-    assert (held["statusText"], receiver.requests) == ("pending", [])
+    (missed,) = (await call(arauto, "GET", "/app/shop/endpoint/erp/msg"))["data"]
     await call(arauto, "PATCH", "/app/shop/endpoint/erp", {"disabled": False})
     await arauto.drain()
+    assert (missed["statusText"], receiver.requests) == ("fail", [])
+    receiver.answer(410)
+    await call(arauto, "POST", "/app/shop/endpoint/erp/recover", {"since": "2020-01-01T00:00:00Z"})
+    await receiver.wait(1)
+    await arauto.drain()
     assert [each.json for each in receiver.at()] == [{"n": 2}]
+    assert not (await call(arauto, "GET", "/app/shop/endpoint/erp"))["disabled"]
