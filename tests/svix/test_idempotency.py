@@ -83,6 +83,47 @@ async def test_whose_a_key_is_and_how_long_it_holds(arauto, receiver):
     assert await call(arauto, "POST", messages, message(), key="k" * 1000) == sent
 
 
+@both_databases
+async def test_erasing_leaves_no_copy_in_an_answer_or_an_alias(arauto, receiver):
+    await call(arauto, "POST", "/app", {"name": "Other"}, key="other")
+    app = await call(arauto, "POST", "/app", {"name": "Shop", "uid": "shop"}, key="k")
+    await call(arauto, "POST", "/app/shop/endpoint", {"url": receiver.url(), "uid": "erp"}, key="k")
+    await call(arauto, "POST", "/auth/app-portal-access/shop", {}, key="k")
+    example = ("POST", f"{ERP}/send-example", {"eventType": "a.b"})
+    sent = await call(arauto, *example, key="k")
+
+    async def left():
+        return sum(map(bool, await stored(arauto)))
+
+    assert await left() == 5
+    await call(arauto, "DELETE", f"/app/shop/msg/{sent['id']}/content")
+    await call(arauto, *example, key="k", expect=409)
+    assert (await left(), len(receiver.requests)) == (4, 1)
+
+    async def overtaken(event_id):
+        async def work():
+            return answers.Answer(200, b"late", answers.Subject("production", app["id"], event_id))
+
+        await answers.once(arauto.node, [repr(event_id).encode()], b"", work)
+
+    await overtaken(sent["id"])
+    assert await left() == 4
+    await arauto.call("DELETE", app["id"])
+    await overtaken(None)
+    await call(arauto, "POST", "/app", {"name": "Shop", "uid": "shop"}, key="k", expect=409)
+    assert await left() == 1
+    sql = "SELECT alias FROM tenants UNION SELECT alias FROM endpoints"
+    assert await arauto.node.database.read(lambda tx: tx.column(sql)) == [None]
+
+
+@both_databases
+async def test_one_of_many_creates_of_an_event_type_wins(arauto):
+    sent = [request(arauto, "POST", "/event-type", {"name": "a.b", "description": str(n)}) for n in range(6)]
+    won, *lost = sorted(await asyncio.gather(*sent), key=lambda each: each.status_code)
+    assert [(each.status_code, each.json()["code"]) for each in lost] == [(409, "event_type_exists")] * 5
+    assert await call(arauto, "GET", "/event-type/a.b") == won.json()
+
+
 async def test_work_that_was_cut_short_is_not_done_again(arauto):
     runs = []
 

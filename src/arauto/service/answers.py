@@ -12,7 +12,8 @@ import msgspec
 from arauto.clock import HOUR, MINUTE
 from arauto.errors import Conflict, Unavailable
 from arauto.service.node import Node
-from arauto.store import answers
+from arauto.store import answers, events, tenants
+from arauto.store.database import Tx
 
 KEPT = 12 * HOUR
 # No operation takes this long, so the node that made the claim has stopped.
@@ -21,9 +22,18 @@ _WAIT_SECONDS = 20
 _STEP = 1_000
 
 
+class Subject(NamedTuple):
+    """What an answer shows. The answer is erased with it."""
+
+    environment: str
+    tenant_id: str
+    event_id: str | None
+
+
 class Answer(NamedTuple):
     status: int
     body: bytes
+    subject: Subject | None = None
 
 
 _Kept = tuple[bytes, Answer]
@@ -44,10 +54,28 @@ async def once(
     # The work's own outcome is the answer even if it cannot be kept. The claim then stops a second run.
     with suppress(Unavailable):
         if answer.status < 300:
-            await database.write(lambda tx: answers.keep(tx, id, msgspec.msgpack.encode((digest, answer))))
+            await database.write(
+                lambda tx: _keep(tx, id, msgspec.msgpack.encode((digest, answer)), answer.subject)
+            )
         else:
             await database.write(lambda tx: answers.release(tx, id))
     return answer
+
+
+async def _keep(tx: Tx, id: str, kept: bytes, subject: Subject | None) -> None:
+    if subject is None:
+        await answers.keep(tx, id, kept)
+        return
+    environment, tenant_id, event_id = subject
+    # An erasure may have come between the work and this commit. Under the lock, it is either seen or yet to come.
+    pks = await tenants.pks_of(tx, environment, [tenant_id])
+    await tenants.lock(tx, pks.values())
+    if not pks or pks != await tenants.pks_of(tx, environment, [tenant_id]):
+        await answers.keep(tx, id, b"")
+        return
+    shown = await events.with_ids(tx, [(pks[tenant_id], event_id)]) if event_id else []
+    erased = any(event.data is None for event in shown)
+    await answers.keep(tx, id, b"" if erased else kept, pks[tenant_id], event_id)
 
 
 async def _claim(node: Node, id: str) -> bool:
@@ -62,6 +90,10 @@ async def _wait(node: Node, id: str, deadline: float) -> _Kept | None:
         claimed_at, kept = found
         if kept:
             return msgspec.msgpack.decode(kept, type=_Kept)
+        if kept is not None:
+            raise Conflict(
+                "The request with this idempotency key was carried out. What it made has been erased."
+            )
         if node.clock.now() - claimed_at >= _ABANDONED:
             raise Conflict(
                 "The first request with this idempotency key was cut short, and may have taken effect. "

@@ -14,7 +14,18 @@ from arauto.service import feed
 from arauto.service.access import ADMINISTER, Caller
 from arauto.service.changes import Change, change
 from arauto.service.node import Node
-from arauto.store import audit, erasure, events, history, notices, portal_links, purging, tenants
+from arauto.store import (
+    aliases,
+    answers,
+    audit,
+    erasure,
+    events,
+    history,
+    notices,
+    portal_links,
+    purging,
+    tenants,
+)
 from arauto.store.database import Tx
 from arauto.store.erasure import ErasedTenant
 from arauto.store.events import FOREVER
@@ -43,6 +54,7 @@ async def erase_event(node: Node, caller: Caller, tenant_id: str, id: str) -> vi
         namesakes = await events.with_ids(tx, [(tenant.pk, first.id)])
         if numbers := [event.number for event in namesakes if event.data is not None]:
             waiting = await erasure.erase_data(tx, numbers, now + flight_time(node))
+            await answers.erase(tx, tenant.pk, first.id)
             endpoints = [endpoint for endpoint in tenant.endpoints.values() if endpoint.pk in waiting]
             # The delivery behind a cancelled one may now be due. Scheduling rows lock before the counter.
             for endpoint in endpoints:
@@ -87,6 +99,8 @@ async def delete_tenant(node: Node, caller: Caller, id: str) -> None:
         )
         await tenants.touch(tx, tenant.pk)
         await portal_links.delete_of_tenant(tx, tenant.pk)
+        await aliases.erase(tx, tenant.pk)
+        await answers.erase(tx, tenant.pk)
         last_entry = await audit.last_of(tx, environment, id)
         await erasure.add_tenant(tx, ErasedTenant(tenant.pk, environment, id, last_entry, now))
         details = msgspec.json.encode({"revoked_keys": await erasure.revoke_keys(tx, environment, id, now)})

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from arauto import views
 from arauto.contracts import LOCALES, EventType, check_type_name, compile_schema
 from arauto.contracts.payloads import one_line
-from arauto.errors import Invalid, NotFound, Refusal
+from arauto.errors import Conflict, Invalid, NotFound, Refusal
 from arauto.service import paging
 from arauto.service.access import ADMINISTER, READ, Caller, require
 from arauto.service.changes import reach
@@ -30,6 +30,10 @@ _Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4_096
 _Texts = _Text | dict[str, _Text] | None
 
 
+class Exists(Conflict):
+    code = "event_type_exists"
+
+
 class EventTypeForm(BaseModel):
     """A field that is absent keeps its value, and null clears it. A text is plain, or by locale."""
 
@@ -47,8 +51,10 @@ class EventTypeForm(BaseModel):
     metadata: dict[str, Any] | None = None
 
 
-async def put(node: Node, caller: Caller, name: str, form: EventTypeForm) -> tuple[views.EventType, bool]:
-    """The event type, and whether it is new."""
+async def put(
+    node: Node, caller: Caller, name: str, form: EventTypeForm, *, unless_in_use: bool = False
+) -> tuple[views.EventType, bool]:
+    """The event type, and whether it is new. `unless_in_use` refuses to change one that is not archived."""
     require(caller, ADMINISTER)
     check_type_name(name, "name")
     environment, now, values = caller.environment, node.clock.now(), _values(form)
@@ -56,6 +62,8 @@ async def put(node: Node, caller: Caller, name: str, form: EventTypeForm) -> tup
     async def work(tx: Tx) -> tuple[StoredType, bool]:
         await event_types.lock(tx)
         before = await event_types.get(tx, environment, name)
+        if unless_in_use and before and not before.definition.archived:
+            raise Exists("There is already an event type {name}.", name=name)
         if before is None and await event_types.count(tx, environment) >= _MOST_TYPES:
             raise Invalid("An environment may have {limit} event types.", limit=_MOST_TYPES)
         definition = replace(before.definition if before else Definition(), **values)

@@ -22,6 +22,12 @@ async def set_for_tenant(tx: Tx, pk: int, alias: str | None, now: int) -> None:
     await tx.run("UPDATE tenants SET alias = $2, updated_at = $3 WHERE pk = $1", pk, alias, now)
 
 
+async def erase(tx: Tx, tenant: int) -> None:
+    """The tenant's and its endpoints'."""
+    await tx.run("UPDATE tenants SET alias = NULL WHERE pk = $1", tenant)
+    await tx.run("UPDATE endpoints SET alias = NULL WHERE tenant = $1 AND alias IS NOT NULL", tenant)
+
+
 async def of_endpoints(tx: Tx, tenant: int) -> dict[int, str]:
     rows = await tx.all(
         "SELECT pk, alias FROM endpoints WHERE tenant = $1 AND state <> 'deleted' AND alias IS NOT NULL",

@@ -15,7 +15,7 @@ from arauto.api.routing import Routes, TheCaller, TheNode, answer
 from arauto.api.svix.forms import EventTypeIn, EventTypePatch, EventTypeUpdate
 from arauto.api.svix.lists import Json, Order, ThePaging
 from arauto.clock import to_datetime
-from arauto.errors import Conflict, NotFound
+from arauto.errors import NotFound
 from arauto.service import event_types
 from arauto.service.access import ADMINISTER, Caller, require
 from arauto.service.event_types import EventTypeForm
@@ -65,7 +65,13 @@ async def _find(node: Node, caller: Caller, name: str) -> views.EventType | None
 
 
 async def _put(
-    node: Node, caller: Caller, name: str, before: views.EventType | None, values: dict[str, Any]
+    node: Node,
+    caller: Caller,
+    name: str,
+    before: views.EventType | None,
+    values: dict[str, Any],
+    *,
+    unless_in_use: bool = False,
 ) -> Json:
     metadata = before.metadata if before else {}
     if values.keys() & {"feature_flag", "feature_flags"}:
@@ -79,7 +85,7 @@ async def _put(
     if (example := _example(new.get("schemas"))) != _example(old.get("schemas")):
         fields["example"] = example
     form = read_form(EventTypeForm, fields | {"metadata": metadata | {_KEY: new}})
-    return _shape((await event_types.put(node, caller, name, form))[0])
+    return _shape((await event_types.put(node, caller, name, form, unless_in_use=unless_in_use))[0])
 
 
 async def _visible(node: Node, caller: Caller) -> list[views.EventType]:
@@ -118,13 +124,7 @@ async def list_event_types(
 @routes.on("POST", "/event-type", 201)
 async def create_event_type(node: TheNode, caller: TheCaller, body: EventTypeIn) -> Json:
     before = await _find(node, caller, body.name)
-    if before and not before.archived:
-        raise _Exists("There is already an event type {name}.", name=body.name)
-    return await _put(node, caller, body.name, before, body.values(patch=False))
-
-
-class _Exists(Conflict):
-    code = "event_type_exists"
+    return await _put(node, caller, body.name, before, body.values(patch=False), unless_in_use=True)
 
 
 @routes.on("GET", _T)

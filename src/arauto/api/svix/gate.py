@@ -14,15 +14,21 @@ from arauto.api.svix.sending import send_message
 from arauto.errors import Refusal, Unauthorized
 from arauto.service import answers, keys, portal_links
 from arauto.service.access import PUBLISH, Caller, require
-from arauto.service.answers import Answer
+from arauto.service.answers import Answer, Subject
 from arauto.service.drafts import decode
 from arauto.service.node import Node
 from arauto.service.tenant_aliases import Finder
 
 _MESSAGES = re.compile(rf"{PREFIX}/app/([^/]+)/msg/?")
+_OF_APP = re.compile(rf"{PREFIX}/(?:app|auth/app-portal-access)(?:/([^/]+)(/.*)?)?")
 _OPEN = {f"{PREFIX}/health", f"{PREFIX}/health/ping", f"{PREFIX}/openapi.json"}
 _JSON = (b"content-type", b"application/json")
 _any_json = msgspec.json.Decoder()
+
+
+class _Shown(msgspec.Struct):
+    id: str = ""
+    payload: msgspec.Raw = msgspec.Raw()
 
 
 class Gate:
@@ -98,12 +104,20 @@ class Gate:
                 sent.append(message)
 
             await self._routes(scope, replay, keep)
-            return Answer(sent[0]["status"], b"".join(message["body"] for message in sent[1:]))
+            status, content = sent[0]["status"], b"".join(message["body"] for message in sent[1:])
+            return Answer(status, content, await self._subject(scope, content) if status < 300 else None)
 
         request = (token.encode(), scope["path"].encode(), scope["query_string"], key)
-        status, answer = await answers.once(self._node, request, body, work)
+        status, answer, _ = await answers.once(self._node, request, body, work)
         kind = "application/json" if answer else None
         return await Response(answer, status, {"Cache-Control": "no-store"}, kind)(scope, receive, send)
+
+    async def _subject(self, scope: Scope, answer: bytes) -> Subject | None:
+        if not (answer and (path := _OF_APP.fullmatch(scope["path"]))):
+            return None
+        caller, shown = scope["caller"], msgspec.json.decode(answer, type=_Shown)
+        tenant = await self._finder.tenant_id(caller.environment, path[1]) if path[1] else shown.id
+        return Subject(caller.environment, tenant, shown.id if shown.payload else None)
 
 
 async def _body(receive: Receive) -> bytes:

@@ -287,8 +287,10 @@ CREATE TABLE portal_links (
 CREATE INDEX portal_links_by_end ON portal_links (expires_at);
 CREATE INDEX portal_links_by_tenant ON portal_links (tenant);
 
--- The first answer to a request with an idempotency key. `sealed` is NULL while the work is being done.
-CREATE TABLE answers (id text PRIMARY KEY, claimed_at bigint NOT NULL, sealed bytea);
+-- The first answer to a request with an idempotency key. `sealed` is NULL while the work is being done,
+-- and empty once the tenant or the event that it shows has been erased.
+CREATE TABLE answers (id text PRIMARY KEY, claimed_at bigint NOT NULL, sealed bytea, tenant bigint, event_id text);
+CREATE INDEX answers_by_subject ON answers (tenant, event_id) WHERE tenant IS NOT NULL;
 CREATE INDEX answers_by_age ON answers (claimed_at);
 
 CREATE TABLE expiries (
