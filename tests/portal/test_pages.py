@@ -123,6 +123,10 @@ async def test_a_bounded_search_finds_all_that_the_api_finds(arauto, receiver, v
         assert [id for page in pages for id in listed(page)] == expected, filters
         assert len(pages) > 1, filters
 
+    held = (await arauto.deliveries(state="held"))[0]
+    assert listed(await client.get("deliveries", params={"q": held["event_id"], "state": "held"})) == [
+        held["id"]
+    ]
     assert "18 deliveries are held." in (await client.get("")).text
     assert '<dd class="">42</dd>' in (await client.get("activity?range=month")).text
     console = await visitor(arauto, token=await portal_links.sign_in(arauto.node, arauto.key), area="console")
