@@ -9,13 +9,16 @@ from arauto.errors import Busy
 class Throttle:
     def __init__(self, per_second: int) -> None:
         self._per_second = per_second
-        self._full_at: dict[int | None, float] = {}
+        # How long each bucket needed to fill, and when. A clock that is set back then adds nothing to it.
+        self._debts: dict[int | None, tuple[float, int]] = {}
 
     def take(self, key_pk: int | None, events: int, now: int) -> None:
         """A batch may overdraw the bucket, or one larger than the limit could never pass."""
-        full_at = max(self._full_at.get(key_pk, 0), now)
-        if full_at >= now + SECOND:
+        debt, at = self._debts.get(key_pk, (0, now))
+        debt = max(0, debt - max(0, now - at))
+        if debt >= SECOND:
+            self._debts[key_pk] = debt, now
             busy = Busy("This key may publish {limit} events a second.", limit=self._per_second)
-            busy.retry_after = max(1, ceil((full_at - now) / SECOND) - 1)
+            busy.retry_after = max(1, ceil(debt / SECOND) - 1)
             raise busy
-        self._full_at[key_pk] = full_at + events * SECOND / self._per_second
+        self._debts[key_pk] = debt + events * SECOND / self._per_second, now
