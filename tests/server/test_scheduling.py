@@ -79,6 +79,22 @@ async def test_a_rate_limit_spaces_attempts_and_outlasts_a_restart(start_server,
     assert len(receiver.requests) == 3
 
 
+@both_databases
+@pytest.mark.parametrize(("leased", "limit"), [(True, None), (False, 100)])
+async def test_a_raised_rate_limit_ends_the_wait_of_the_old_one(start_server, receiver, leased, limit):
+    arauto = await start_server()
+    endpoint = await arauto.endpoint(receiver.url(), rate_limit=0.001)
+    await arauto.publish()
+    await arauto.drain()
+    if not leased:
+        await arauto.stop()
+        arauto = await start_server()
+    await arauto.call("PATCH", endpoint["path"], {"rate_limit": limit})
+    await arauto.publish()
+    await arauto.advance("1s")
+    assert len(receiver.requests) == 2
+
+
 async def test_timers_start_attempts_with_no_publish_to_prompt_them(start_server, receiver, tmp_path):
     (tmp_path / "quick.toml").write_text(
         'extends = "standard"\n[delivery]\nwaits = ["200ms", "1500ms"]\njitter = "0%"\n'

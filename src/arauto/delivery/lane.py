@@ -88,7 +88,11 @@ class Lane:
         self.cap = 1 if options.ordered else options.max_concurrency or contract.max_concurrency
         self.window = min(max(self.window, FIRST_WINDOW), self.cap)
         # The 2% leaves room for a start that was late, so that no second holds more than the limit.
-        self.spacing = 1020 / options.rate_limit if options.rate_limit else 0.0
+        spacing = 1020 / options.rate_limit if options.rate_limit else 0.0
+        if spacing < self.spacing:
+            # The wait that the lower limit began can last a quarter of an hour.
+            self.not_before = 0
+        self.spacing = spacing
 
     @property
     def appetite(self) -> int:

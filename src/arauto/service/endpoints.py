@@ -1,5 +1,6 @@
 """Creating, changing, reading and deleting endpoints."""
 
+from math import inf
 from typing import Any, cast
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from arauto.service.changes import Change, change, endpoint_of, reach
 from arauto.service.endpoint_rules import MASK, edited, masked_url
 from arauto.service.forms import EndpointChange, EndpointForm
 from arauto.service.node import Node
-from arauto.store import endpoints, tallies, tenants
+from arauto.store import endpoints, schedules, tallies, tenants
 from arauto.store.database import Tx
 from arauto.store.records import Credentials, Endpoint, Options, Person, Tenant
 
@@ -73,6 +74,8 @@ async def update_in(change: Change, before: Endpoint, form: EndpointChange) -> E
         return before
     if before.options.ordered and not after.options.ordered:
         await lifecycle.flag(change.tx, before, change.now)
+    if (after.options.rate_limit or inf) > (before.options.rate_limit or inf):
+        await schedules.end_wait(change.tx, before.pk)
     await change.log("endpoint.changed", before.id, url=after.url, fields=sorted(form.given()))
     return await lifecycle.save(change.tx, after, change.now)
 

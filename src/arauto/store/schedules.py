@@ -78,6 +78,10 @@ async def release(tx: Tx, lease: int, rows: list[tuple[int, int]]) -> bool:
     return any(due_at is not None for due_at in due)
 
 
+async def end_wait(tx: Tx, endpoint: int) -> None:
+    await tx.run("UPDATE schedules SET not_before = 0 WHERE endpoint = $1", endpoint)
+
+
 async def failures(tx: Tx, endpoints: list[int]) -> Sequence[Row]:
     """Each endpoint's (endpoint, failures in a row, failing_since)."""
     sql = "SELECT endpoint, failures, failing_since FROM schedules WHERE endpoint = ANY($1::bigint[])"
