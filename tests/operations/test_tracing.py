@@ -95,6 +95,13 @@ def test_the_standard_variables_turn_tracing_off(name, value, warns, monkeypatch
     assert ("Tracing is off" in caplog.text) == warns
 
 
+def test_a_missing_extra_is_installed_from_a_clone(monkeypatch, caplog):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:9")
+    monkeypatch.setitem(sys.modules, "arauto.telemetry.spans", None)
+    assert start_tracing(None) is None
+    assert 'pip install ".[otel]"' in caplog.text
+
+
 def test_a_node_that_does_not_trace_loads_no_tracer(tmp_path):
     script = """
 import asyncio, sys

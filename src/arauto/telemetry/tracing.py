@@ -25,7 +25,7 @@ def start_tracing(writer: Writer) -> "Spans | None":
     try:
         from arauto.telemetry.spans import Spans
     except ModuleNotFoundError:
-        log.warning("Tracing is off: it needs `pip install 'arauto[otel]'`.")
+        log.warning('Tracing is off: it needs the extra otel. In a clone, run `pip install ".[otel]"`.')
         return None
     return Spans(writer)
 
