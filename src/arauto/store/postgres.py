@@ -62,10 +62,6 @@ _OUTAGES = (
     exceptions.InvalidCatalogNameError,
     # Another node has migrated a table.
     exceptions.InvalidCachedStatementError,
-    # A connection that is turned away: the database is closed or gone, or the password has changed.
-    exceptions.ObjectNotInPrerequisiteStateError,
-    exceptions.InvalidCatalogNameError,
-    exceptions.InvalidAuthorizationSpecificationError,
 )
 
 
