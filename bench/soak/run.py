@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import socket
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
@@ -51,6 +52,10 @@ async def soak(plan: Plan, database: str, folder: Path) -> tuple[Ledger, list[Sa
         customers = Customers(await stack.enter_async_context(Receiver(authority)), ledger, rng)
         survivor, victim = nodes = Process(settings, folder), Process(settings, folder)
         for node in nodes:
+            # While a node is down, the system must not give its port to another program.
+            reserved = stack.enter_context(socket.socket())
+            reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            reserved.bind(("127.0.0.1", node.http.base_url.port))
             stack.push_async_callback(node.stop)
             await node.start()
         await customers.enrol(survivor, plan.tenants_per_contract)
