@@ -15,7 +15,7 @@ from arauto.ledger.batch import Batch
 from arauto.ledger.directory import no_tenant
 from arauto.ledger.fanout import fan_out
 from arauto.ledger.repeats import drop_repeats
-from arauto.store import keys, schedules, tallies, tenants
+from arauto.store import keys, nodes, schedules, tallies, tenants
 from arauto.store.database import Statement, Tx
 from arauto.store.records import Tenant
 
@@ -51,6 +51,7 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
         batch.work_for_others |= await schedules.release(tx, batch.lease, rows)
     await settling.follow_up(tx, batch, results, current, contracts)
     if batch.recounts:
+        await nodes.await_commits(tx, batch.lease)
         batch.claims += await schedules.held_by(tx, batch.lease)
     if batch.looks:
         horizon, shunned = batch.now + LOOKAHEAD, list(batch.shunned)

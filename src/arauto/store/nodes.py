@@ -24,6 +24,11 @@ async def renew(tx: Tx, lease: int, endpoints: int) -> bool:
     return bool(await tx.all(sql, lease, endpoints))
 
 
+async def await_commits(tx: Tx, lease: int) -> None:
+    """Wait for this lease's other commits. One whose connection was lost may still be on its way to disk."""
+    await tx.run("SELECT 1 FROM nodes WHERE lease = $1 FOR UPDATE", lease)
+
+
 async def members(tx: Tx) -> list[Member]:
     return [Member(*row) for row in await tx.all("SELECT lease, works, beat, endpoints FROM nodes")]
 
