@@ -100,7 +100,7 @@ async def session(node: Node, token: str, *, console: bool = False) -> Session:
         try:
             person = msgspec.json.decode(node.database.cipher.open(link.person, hash.hex()), type=Person)
         except InvalidTag:
-            # The database's secret key has been changed since.
+            # This node has not been restarted since the database's secret key was changed.
             raise _ended() from None
     if not console:
         name = person and (person.id or person.email)
