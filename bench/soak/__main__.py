@@ -37,7 +37,7 @@ def main() -> int:
     for name, count in sorted(ledger.counts.items()):
         print(f"  {name:24}{count:>9,}")
     print("Medians of each quarter")
-    for name, medians in quarters(samples).items():
+    for name, medians in quarters(samples).items() if len(samples) >= 4 else ():
         print(f"  {name:24}{''.join(f'{value:9.1f}' for value in medians)}")
     if plan.seconds < JUDGED_FROM_S:
         print(f"Growth was not judged: that takes {JUDGED_FROM_S // 60} minutes or more.")

@@ -57,6 +57,7 @@ async def soak(plan: Plan, database: str, folder: Path) -> tuple[Ledger, list[Sa
             reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             reserved.bind(("127.0.0.1", node.http.base_url.port))
             stack.push_async_callback(node.stop)
+        for node in nodes:
             await node.start()
         await customers.enrol(survivor, plan.tenants_per_contract)
         actors, pace, end = (
@@ -71,7 +72,7 @@ async def soak(plan: Plan, database: str, folder: Path) -> tuple[Ledger, list[Sa
             )
 
         async def repeat(turn: Callable[[], Awaitable[None]], wait: float, *, overlap: bool = False) -> None:
-            while (left := end - monotonic()) > 0:
+            while (left := end - monotonic()) > 0 and not ledger.violations:
                 await asyncio.sleep(min(left, wait * rng.uniform(0.5, 1.5)))
                 task = tasks.create_task(turn())
                 if not overlap:
@@ -84,12 +85,13 @@ async def soak(plan: Plan, database: str, folder: Path) -> tuple[Ledger, list[Sa
             tasks.create_task(repeat(lambda: actors.stop_a_node(12 * pace), 25 * pace))
             tasks.create_task(repeat(actors.audit, 5 * pace))
             tasks.create_task(repeat(sample, 5 * pace))
-        while ledger.unsettled():
+        while ledger.unsettled() and not ledger.violations:
             await asyncio.sleep(0.25)
             await actors.audit()
 
     for line in (survivor.log + victim.log).splitlines():
         if "Traceback" in line or (line.startswith("{") and json.loads(line)["level"] == "error"):
             ledger.violation(f"A node logged: {line}")
-    ledger.violations += leaks(samples) if plan.seconds >= JUDGED_FROM_S else []
+    if plan.seconds >= JUDGED_FROM_S and not ledger.violations:
+        ledger.violations += leaks(samples)
     return ledger, samples

@@ -1,16 +1,20 @@
 """A full disk, a stalled database, and a restart with a backlog."""
 
 import asyncio
+import os
 import random
 import resource
+import signal
 from collections import Counter
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import apsw
 import asyncpg
+import pytest
 
 from arauto.clock import Clock
+from arauto.errors import Unavailable
 from arauto.store import database as stores
 from arauto.store import postgres, sqlite
 from tests.faults.looking import all_delivered
@@ -120,6 +124,32 @@ async def test_a_stalled_database_gets_503_and_few_wait_for_it(start_server, rec
         assert {(change.status_code, change.headers["retry-after"]) for change in changes} == {(503, "1")}
         assert any("16 requests are waiting" in change.text for change in changes)
     await recovers(arauto, receiver, accepted)
+
+
+@on_postgres
+async def test_a_connection_that_falls_silent_or_read_only_is_replaced(database, monkeypatch):
+    monkeypatch.setattr(postgres, "_STATEMENT_SECONDS", 2)
+    store = postgres.Postgres(database)
+    await store.connect()
+
+    async def backend(tx):
+        await tx.script("CREATE TABLE IF NOT EXISTS written (n int)")
+        return await tx.value("SELECT pg_backend_pid()")
+
+    try:
+        os.kill(frozen := await store.write(backend), signal.SIGSTOP)
+        try:
+            with pytest.raises(Unavailable):
+                await asyncio.wait_for(store.write(backend), 60)
+            assert await store.write(backend) != frozen
+        finally:
+            os.kill(frozen, signal.SIGCONT)
+        await store.write(lambda tx: tx.script("SET default_transaction_read_only = on"))
+        with pytest.raises(Unavailable, match="read-only"):
+            await store.write(backend)
+        await store.write(backend)
+    finally:
+        await store.close()
 
 
 @both_databases
