@@ -1,6 +1,7 @@
 """The ASGI application. It serves the two publish routes itself, and guards the rest for FastAPI."""
 
 from codecs import BOM_UTF8
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -74,7 +75,7 @@ class Front:
 
     async def publish(self, tenant_id: str | None, headers: dict[bytes, bytes], body: bytes | Body) -> bytes:
         """The answer's JSON. Without a tenant, the body is a batch."""
-        node, key = self._node, _bearer(headers)
+        node, key = self._node, bearer(headers)
         caller = node.publishers.get(key) or await keys.authenticate_publisher(node, key)
         try:
             if caller.role not in PUBLISH.roles:
@@ -130,9 +131,9 @@ class Front:
             raise Invalid("The URL contains a NUL character.")
         ours = path.startswith("/v1/")
         if ours:
-            scope["caller"] = await keys.authenticate(self._node, _bearer(headers))
+            scope["caller"] = await keys.authenticate(self._node, bearer(headers))
         elif path == "/metrics":
-            scope["key"] = _bearer(headers)
+            scope["key"] = bearer(headers)
         if scope["method"] in ("GET", "HEAD"):
             return receive
         adapted = path.startswith("/api/")
@@ -160,7 +161,7 @@ class Front:
         return replay
 
 
-def _bearer(headers: dict[bytes, bytes]) -> str:
+def bearer(headers: Mapping[bytes, bytes]) -> str:
     scheme, _, key = headers.get(b"authorization", b"").decode(errors="replace").partition(" ")
     if scheme.lower() != "bearer" or not (key := key.strip()):
         raise Unauthorized("Send an API key in the header Authorization: Bearer <key>.")

@@ -8,10 +8,11 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from arauto.api.front import bearer
 from arauto.api.svix import PREFIX, refusals
 from arauto.api.svix.app import build_app
 from arauto.api.svix.sending import send_message
-from arauto.errors import Refusal, Unauthorized
+from arauto.errors import Refusal
 from arauto.service import answers, keys, portal_links
 from arauto.service.access import PUBLISH, Caller, require
 from arauto.service.answers import Answer, Subject
@@ -61,7 +62,7 @@ class Gate:
     async def _publish(
         self, app: str, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive
     ) -> bytes:
-        node, token = self._node, _token(headers)
+        node, token = self._node, bearer(headers)
         if token.startswith(portal_links.PREFIX):
             caller = await self._authenticate(token)
         else:
@@ -83,7 +84,7 @@ class Gate:
         scope = {**scope, "path": scope["path"].removesuffix("/")}
         if scope["path"] in _OPEN:
             return await self._routes(scope, receive, send)
-        token = scope["token"] = _token(headers)
+        token = scope["token"] = bearer(headers)
         scope["caller"] = await self._authenticate(token)
         body = b""
         if scope["method"] in ("POST", "PUT", "PATCH"):
@@ -124,10 +125,3 @@ async def _body(receive: Receive) -> bytes:
     """`Front` gives all of it at once, within its limits."""
     body: bytes = (await receive())["body"]
     return body
-
-
-def _token(headers: Mapping[bytes, bytes]) -> str:
-    scheme, _, token = headers.get(b"authorization", b"").decode(errors="replace").partition(" ")
-    if scheme.lower() != "bearer" or not (token := token.strip()):
-        raise Unauthorized("Send an API key in the header Authorization: Bearer <key>.")
-    return token
