@@ -49,6 +49,19 @@ def test_every_failure_has_its_own_explanation():
     assert all(str(status) in cause("status", status) for status in range(300, 1000))
 
 
+def test_an_expired_certificate_shows_its_day_in_any_zone():
+    def cause(locale, zone, detail):
+        attempt = SimpleNamespace(error_code="certificate_expired", status_code=None, error_detail=detail)
+        return explain(Wording(locale, zone, 0), attempt).cause
+
+    for zone in ("America/Sao_Paulo", "Pacific/Kiritimati"):
+        assert cause("en", zone, "2020-12-31") == "The certificate expired on Dec 31, 2020"
+    assert cause("pt-BR", "UTC", "2020-12-31") == "O certificado venceu em 31/12/2020"
+    # The day is hidden when it is also the value of one of the endpoint's headers.
+    for detail in (None, "[hidden]"):
+        assert cause("en", "UTC", detail) == "The certificate has expired"
+
+
 def test_json_keeps_its_order_and_digits():
     shown = highlighting.json('{"z":1.10,"a":7615917337495251231}').striptags()
     assert shown == '{ "z": 1.10, "a": 7615917337495251231 }'

@@ -115,7 +115,7 @@ def explain(words: Wording, attempt: views.Attempt | views.Trial) -> Explanation
         found = next(each for statuses, each in _BY_STATUS.items() if (status or 0) in statuses)
     elif code == "timeout" and detail.isdecimal():
         detail = words.duration(int(detail))
-    elif code == "certificate_expired" and attempt.error_detail:
+    elif code == "certificate_expired" and detail[:4].isdecimal():
         found = found._replace(cause=N_("The certificate expired on {detail}"))
         detail = words.time(datetime.fromisoformat(detail).replace(tzinfo=words.zone), "date")
     return Explanation(words.gettext(found.cause, status=status, detail=detail), words.gettext(found.advice))
