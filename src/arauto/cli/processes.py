@@ -13,7 +13,7 @@ from importlib import import_module
 
 import uvloop
 
-from arauto import api
+from arauto import api, portal
 from arauto.api.server import bind, serving
 from arauto.cli.supervisor import Child, Supervisor
 from arauto.clock import SECOND
@@ -78,6 +78,8 @@ async def _serve(
         gc.freeze()
         gc.set_threshold(50_000, 20, 100)
         started()
+        if settings.role != "worker":
+            portal.preload()
         await stop.wait()
         if lifeline is not None:
             loop.remove_reader(lifeline)

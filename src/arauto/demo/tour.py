@@ -18,7 +18,7 @@ from pydantic import SecretStr
 from rich.console import Console
 from rich.markup import escape
 
-from arauto import views
+from arauto import portal, views
 from arauto.api.server import bind, serve_http, serving
 from arauto.clock import MINUTE, to_datetime
 from arauto.contracts import Contract
@@ -87,6 +87,7 @@ async def _servers(receiver: Receiver, key: str) -> AsyncIterator[tuple[Node, ht
         except SetupError:
             listener, settings = bind(settings.model_copy(update={"listen": "127.0.0.1:0"}))
         node = await stack.enter_async_context(serving(settings, listener))
+        portal.preload()
         api = httpx.AsyncClient(
             base_url=settings.base_url,
             headers={"Authorization": f"Bearer {key}"},

@@ -13,7 +13,7 @@ _PATHS = ("/portal", "/portal/{rest:path}", "/console", "/console/{rest:path}", 
 
 
 class _Deferred:
-    """Loads Jinja, Babel and the templates at the first visit, on a thread so that deliveries go on."""
+    """Builds the site at the first visit, on a thread: `preload` may not have run, or not have finished."""
 
     def __init__(self, app: FastAPI, brand: Brand) -> None:
         self._app, self._brand = app, brand
@@ -28,6 +28,11 @@ class _Deferred:
     def _load(self) -> ASGIApp:
         site: ASGIApp = import_module("arauto.portal.site").build_site(self._app, self._brand)
         return site
+
+
+def preload() -> None:
+    """Starts loading Jinja, Babel and the templates, so that neither start-up nor the first visit waits."""
+    asyncio.get_running_loop().run_in_executor(None, lambda: import_module("arauto.portal.site").load())
 
 
 def mount(app: FastAPI) -> None:

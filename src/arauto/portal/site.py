@@ -35,25 +35,29 @@ _HEADERS = {
     "X-Robots-Tag": "noindex",
 }
 _MOST_FIELDS = 2_000
+_TEMPLATES = Environment(
+    loader=PackageLoader("arauto.portal"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {"json": highlighting.json, "moment": to_datetime}
+_TEMPLATES.globals |= {"languages": LANGUAGES, "assets_version": files.VERSION}
+
+
+def load() -> None:
+    """Compiles the templates and the translations, which the process then keeps."""
+    for name in _TEMPLATES.list_templates():
+        _TEMPLATES.get_template(name)
+    for locale in LANGUAGES:
+        Wording(locale, "UTC", 0).time(to_datetime(0))
 
 
 class _Site:
     def __init__(self, node: Node, brand: Brand) -> None:
         self._node, self._brand = node, brand
-        self._templates = templates = Environment(
-            loader=PackageLoader("arauto.portal"),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
-        templates.filters |= {"json": highlighting.json, "moment": to_datetime}
-        templates.globals |= {"languages": LANGUAGES, "assets_version": files.VERSION}
-        for name in templates.list_templates():
-            templates.get_template(name)
-        for locale in LANGUAGES:
-            Wording(locale, "UTC", 0).time(to_datetime(0))
 
     def route(
         self, area: str, page: Page, *, guarded: bool = True
@@ -64,7 +68,7 @@ class _Site:
         async def serve(request: Request) -> Response:
             token = request.headers.get("authorization", "").removeprefix("Bearer").strip()
             words = self._wording(request, None)
-            visit = Visit(request, self._node, self._brand, self._templates, area, words, token)
+            visit = Visit(request, self._node, self._brand, _TEMPLATES, area, words, token)
             try:
                 response = await (self._answer(visit, page) if guarded else page(visit))
             except Unauthorized as refusal:
@@ -117,6 +121,7 @@ async def _to(url: str, request: Request) -> Response:
 
 
 def build_site(app: FastAPI, brand: Brand) -> ASGIApp:
+    load()
     site = _Site(app.state.node, brand)
     rendered: list[Response] = []
 
