@@ -9,6 +9,7 @@ from arauto.clock import to_instant
 from arauto.service import portal_links
 from arauto.store import horizons
 from tests.support.marks import both_databases
+from tests.support.waiting import until
 
 
 def listed(page):
@@ -138,6 +139,26 @@ async def test_a_bounded_search_finds_all_that_the_api_finds(arauto, receiver, v
         "42",
         "36",
     ]
+
+
+async def test_ids_that_differ_in_case_do_not_redirect_to_each_other(arauto, receiver, visitor):
+    await arauto.tenant("safemarketing")
+    await arauto.endpoint(receiver.url())
+    id = "abcdef00-0000-4000-8000-000000000000"
+    for spelling in (id, id.upper()):
+        await arauto.publish(id=spelling)
+    client = await visitor(arauto)
+    for spelling in (id, id.capitalize()):
+        assert len(listed(await client.get("deliveries", params={"q": spelling}))) == 1
+        page = await client.get("deliveries", params={"q": spelling, "state": "cancelled"})
+        assert "No delivery matches" in page.text
+
+
+async def test_the_pages_load_after_the_start_and_before_any_visit(start_process, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    arauto = await start_process()
+    await until(lambda: " babel.dates" in arauto.log, 60)
+    assert arauto.log.index("is listening") < arauto.log.index(" babel")
 
 
 async def test_a_long_search_goes_on_by_itself(arauto, receiver, browse, monkeypatch):

@@ -41,12 +41,15 @@ async def history(visit: Visit) -> Response:
     found = await browsing.page(*visit.on_tenant, _filters(visit), visit.asked("cursor"), _ON_A_PAGE)
     filters = {name: value for name in _FILTERS if (value := visit.asked(name))}
     if not found.data and (id := visit.asked("q")):
-        for match in (await lookup.find(visit.node, visit.caller, id)).data:
+        matches = (await lookup.find(visit.node, visit.caller, id)).data
+        # An event with exactly this id is only hidden by the other filters.
+        known = any(match.kind in ("event", "message") and match.id == id for match in matches)
+        for match in () if known else matches:
             if match.kind == "endpoint":
                 return visit.redirect("endpoints", match.id)
             if match.kind in ("delivery", "attempt") and match.deliveries:
                 return visit.redirect("deliveries", match.deliveries[0].id)
-            if match.kind in ("event", "message") and match.id != id:
+            if match.kind in ("event", "message"):
                 return visit.redirect("deliveries", **filters | {"q": match.id})
     return visit.render("deliveries", found=found, filters=filters, endpoints=await by_id(visit))
 
