@@ -20,7 +20,8 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from arauto.clock import to_instant
+from arauto.clock import SECOND, to_instant
+from arauto.contracts import parse_duration
 from arauto.errors import Invalid
 from arauto.views import Role
 
@@ -198,3 +199,12 @@ class KeyForm(Form):
         coerce_numbers_to_str=True,
         description="Required for the role tenant; limits read and publish.",
     )
+
+
+def read_span(given: str | int) -> int | None:
+    """The milliseconds in a duration such as "15m" or in a number of seconds. None if it is neither."""
+    try:
+        text = str(given)
+        return int(text) * SECOND if text.isdecimal() else parse_duration(text)
+    except ValueError:
+        return None

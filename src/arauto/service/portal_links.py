@@ -15,13 +15,12 @@ from cryptography.exceptions import InvalidTag
 from pydantic import Field
 
 from arauto import views
-from arauto.clock import DAY, HOUR, SECOND, to_datetime
-from arauto.contracts import parse_duration
+from arauto.clock import DAY, HOUR, to_datetime
 from arauto.errors import Forbidden, Invalid, Unauthorized
 from arauto.service import keys
 from arauto.service.access import ADMINISTER, MANAGE, READ, Caller, require
 from arauto.service.changes import reach
-from arauto.service.forms import Form, PersonForm, Word
+from arauto.service.forms import Form, PersonForm, Word, read_span
 from arauto.service.node import Node
 from arauto.store import portal_links
 from arauto.store.portal_links import Link
@@ -154,12 +153,8 @@ async def _save(node: Node, link: Link, token: str) -> None:
 def _span(lifetime: str | int | None) -> int:
     if lifetime is None:
         return _LIFETIME
-    try:
-        text = str(lifetime)
-        span = int(text) * SECOND if text.isdecimal() else parse_duration(text)
-    except ValueError:
-        span = 0
-    if not 0 < span <= _LONGEST_DAYS * DAY:
+    span = read_span(lifetime)
+    if span is None or not 0 < span <= _LONGEST_DAYS * DAY:
         raise Invalid(
             'The lifetime is a duration such as "15m", of at most {days} days.',
             field="lifetime",

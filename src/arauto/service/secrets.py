@@ -5,14 +5,14 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from arauto import views
-from arauto.clock import DAY, SECOND, to_instant
-from arauto.contracts import Secret, algorithm_of, parse_duration
+from arauto.clock import DAY, to_instant
+from arauto.contracts import Secret, algorithm_of
 from arauto.errors import Forbidden, Invalid
 from arauto.ledger import lifecycle
 from arauto.service import paging
 from arauto.service.access import ADMINISTER, MANAGE, Caller, require
 from arauto.service.changes import Change, change, endpoint_of, reach
-from arauto.service.forms import EndpointForm, RotationForm
+from arauto.service.forms import EndpointForm, RotationForm, read_span
 from arauto.service.node import Node
 from arauto.store.records import Endpoint
 
@@ -82,12 +82,8 @@ async def rotate(
 
 
 def _span(overlap: str | int) -> int:
-    try:
-        text = str(overlap)
-        span = int(text) * SECOND if text.isdecimal() else parse_duration(text)
-    except ValueError:
-        span = -1
-    if not 0 <= span <= _LONGEST_OVERLAP_DAYS * DAY:
+    span = read_span(overlap)
+    if span is None or not 0 <= span <= _LONGEST_OVERLAP_DAYS * DAY:
         raise Invalid(
             'The overlap is a duration such as "24h", of at most {days} days.',
             field="overlap",
