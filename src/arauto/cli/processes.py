@@ -79,7 +79,7 @@ async def _serve(
         gc.set_threshold(50_000, 20, 100)
         started()
         if settings.role != "worker":
-            portal.preload()
+            portal.preload(node)
         await stop.wait()
         if lifeline is not None:
             loop.remove_reader(lifeline)

@@ -87,7 +87,7 @@ async def _servers(receiver: Receiver, key: str) -> AsyncIterator[tuple[Node, ht
         except SetupError:
             listener, settings = bind(settings.model_copy(update={"listen": "127.0.0.1:0"}))
         node = await stack.enter_async_context(serving(settings, listener))
-        portal.preload()
+        portal.preload(node)
         api = httpx.AsyncClient(
             base_url=settings.base_url,
             headers={"Authorization": f"Bearer {key}"},

@@ -8,6 +8,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from arauto.portal.branding import Brand, read_brand
+from arauto.service.node import Node
 
 _PATHS = ("/portal", "/portal/{rest:path}", "/console", "/console/{rest:path}", "/docs")
 
@@ -30,9 +31,16 @@ class _Deferred:
         return site
 
 
-def preload() -> None:
+def preload(node: Node) -> None:
     """Starts loading Jinja, Babel and the templates, so that neither start-up nor the first visit waits."""
-    asyncio.get_running_loop().run_in_executor(None, lambda: import_module("arauto.portal.site").load())
+
+    def load() -> None:
+        import_module("arauto.portal.site").load()
+        # The first guide costs several times what any later one does, whatever their contracts.
+        contract = node.contracts[node.settings.contract]
+        import_module("arauto.guide").render(contract, locale=node.settings.locale, format="fragment")
+
+    asyncio.get_running_loop().run_in_executor(None, load)
 
 
 def mount(app: FastAPI) -> None:
