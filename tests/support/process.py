@@ -31,7 +31,8 @@ def free_port():
 class Process(Api):
     """`start` may be called again after it has ended, and takes the same port."""
 
-    def __init__(self, settings, folder, **options):
+    def __init__(self, settings, folder, command=ARAUTO, **options):
+        self._command = command
         port = free_port()
         self.settings = settings | {"listen": f"127.0.0.1:{port}"}
         self._log = folder / f"arauto-{port}.log"
@@ -46,7 +47,7 @@ class Process(Api):
     async def start(self):
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                [*ARAUTO, "serve"],
+                [*self._command, "serve"],
                 env=environment(**self.settings),
                 stdout=log,
                 stderr=log,
