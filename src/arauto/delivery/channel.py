@@ -9,6 +9,8 @@ from arauto.store.database import Row
 from arauto.store.queue import PROMPT
 from arauto.store.records import Endpoint
 
+MASK = "***"
+
 
 def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: str) -> tuple[Signer, Route]:
     """`url` is the endpoint's own, or an earlier one that a delivery keeps."""
@@ -36,6 +38,10 @@ def same_origin(url: str, other: str) -> bool:
 
 def attempt_row(job: Job, endpoint: Endpoint, request: Request, at: int, outcome: Outcome) -> Row:
     """In the order of `queue.Attempt`."""
+    headers, secret = request.headers, endpoint.credentials
+    if headers and (secret.headers or secret.basic_auth or secret.oauth):
+        own = [*secret.headers, *(["Authorization"] if secret.basic_auth or secret.oauth else [])]
+        headers = [*headers, *(f"{name}: {MASK}" for name in own)]
     prompt = outcome.ok and not job.round and 0 <= at - job.message.accepted_at <= PROMPT
     return (
         job.message.delivery_number,
@@ -51,6 +57,6 @@ def attempt_row(job: Job, endpoint: Endpoint, request: Request, at: int, outcome
         outcome.error_detail,
         request.attempt_id,
         job.url or endpoint.url,
-        "\n".join(request.headers),
+        "\n".join(headers),
         None if prompt else endpoint.pk,
     )

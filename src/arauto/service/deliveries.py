@@ -8,18 +8,18 @@ from msgspec.structs import replace
 from arauto import views
 from arauto.clock import to_datetime, to_instant
 from arauto.contracts import Contract, Message
+from arauto.delivery.channel import MASK
 from arauto.errors import NotFound, Refusal
 from arauto.service import paging
 from arauto.service.access import READ, Caller
 from arauto.service.changes import reach
-from arauto.service.endpoint_rules import MASK
 from arauto.service.node import Node
 from arauto.store import events, history
 from arauto.store.database import Tx
 from arauto.store.events import FOREVER, Event
 from arauto.store.history import Delivery
 from arauto.store.queue import Attempt
-from arauto.store.records import Endpoint, Tenant
+from arauto.store.records import Tenant
 
 # Each attempt's request repeats the event's data.
 _BODY_BYTES = 16 * 1024 * 1024
@@ -82,7 +82,7 @@ async def get(node: Node, caller: Caller, tenant_id: str, id: str) -> views.Deli
             error_detail=attempt.error_detail,
             request=views.SentRequest(
                 attempt.url,
-                _headers(attempt, tenant.endpoints.get(delivery.endpoint), contract),
+                _headers(attempt, contract),
                 _body(contract, event, delivery, attempt) if len(attempts) - index <= with_body else None,
             ),
         )
@@ -99,17 +99,11 @@ async def find(tx: Tx, tenant: Tenant, id: str) -> Delivery:
     raise NotFound("The tenant has no delivery {id!r}.", id=id[:256])
 
 
-def _headers(attempt: Attempt, endpoint: Endpoint | None, contract: Contract | None) -> dict[str, str]:
+def _headers(attempt: Attempt, contract: Contract | None) -> dict[str, str]:
     """Signatures are masked with the rest: one that covers no time would let a reader replay the request."""
     headers = dict(line.partition(": ")[::2] for line in attempt.headers.splitlines())
     hidden = [scheme.spec.header for scheme in contract.wire.schemes.values()] if contract else []
-    headers |= {name: MASK for name in hidden if name in headers}
-    if endpoint and headers:
-        secret = endpoint.credentials
-        headers |= dict.fromkeys(
-            [*secret.headers, *(["Authorization"] if secret.basic_auth or secret.oauth else [])], MASK
-        )
-    return headers
+    return headers | {name: MASK for name in hidden if name in headers}
 
 
 def _body(contract: Contract | None, event: Event, delivery: Delivery, attempt: Attempt) -> str | None:

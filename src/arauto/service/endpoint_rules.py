@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from arauto.contracts import Contract, matches
-from arauto.delivery.channel import same_origin
+from arauto.delivery.channel import MASK, same_origin
 from arauto.delivery.sender import check_tls_material
 from arauto.delivery.urls import parse_url
 from arauto.errors import Conflict, Invalid, TooLarge
@@ -15,7 +15,6 @@ from arauto.service.changes import Change
 from arauto.service.forms import EndpointChange
 from arauto.store.records import Credentials, Endpoint, Options
 
-MASK = "***"
 _METADATA_BYTES = 16_384
 _BLANK_OPTIONS, _BLANK_CREDENTIALS = Options(), Credentials()
 

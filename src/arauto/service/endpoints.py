@@ -8,12 +8,13 @@ from msgspec.structs import replace
 from arauto import views
 from arauto.clock import to_datetime
 from arauto.contracts import algorithm_of, new_ulid
+from arauto.delivery.channel import MASK
 from arauto.errors import Conflict, Invalid
 from arauto.ledger import lifecycle
 from arauto.service import paging, secrets
 from arauto.service.access import ADMINISTER, MANAGE, READ, Caller, require
 from arauto.service.changes import Change, change, endpoint_of, reach
-from arauto.service.endpoint_rules import MASK, edited, masked_url
+from arauto.service.endpoint_rules import edited, masked_url
 from arauto.service.forms import EndpointChange, EndpointForm
 from arauto.service.node import Node
 from arauto.store import endpoints, schedules, tallies, tenants

@@ -13,6 +13,7 @@ from arauto.api.svix.lists import Json, Order, ThePaging, instant_of
 from arauto.api.svix.paths import A, E, EndpointId, TenantId
 from arauto.api.svix.refusals import renaming
 from arauto.clock import DAY
+from arauto.delivery.channel import MASK
 from arauto.errors import Forbidden, Invalid, NotFound
 from arauto.service import (
     endpoint_aliases,
@@ -26,7 +27,6 @@ from arauto.service import (
 )
 from arauto.service.access import MANAGE, Caller
 from arauto.service.changes import reach
-from arauto.service.endpoint_rules import MASK
 from arauto.service.forms import (
     EndpointChange,
     EndpointForm,

@@ -138,7 +138,7 @@ CREATE TABLE attempts (
     error_detail text,
     id text /*postgres COLLATE "C" */,
     url text NOT NULL,
-    -- The contract's headers as sent, one a line. The endpoint's own are not kept.
+    -- The contract's headers as sent, one a line. Of the endpoint's own, only the names.
     headers text NOT NULL,
     -- The endpoint, unless this is a success soon after its delivery was made. Those are found by their delivery.
     listed_under bigint,
