@@ -45,10 +45,11 @@ async def end(tx: Tx, lease: int, beat: int | None = None) -> None:
 
 async def free_orphans(tx: Tx) -> bool:
     """Make due the endpoints whose lease has ended, and say whether there were any."""
-    return bool(
-        await tx.all(
-            """UPDATE schedules SET lease = NULL, due_at = 0 WHERE endpoint = ANY(ARRAY(
-               SELECT endpoint FROM schedules WHERE lease IS NOT NULL AND lease NOT IN (SELECT lease FROM nodes)
-               FOR UPDATE SKIP LOCKED)) RETURNING 1"""
-        )
+    # Apart from the update. PostgreSQL checks a row that changed under a statement again, but against the
+    # `nodes` of the statement's start, which lack a node that has since joined and taken the endpoint.
+    ended = await tx.column(
+        "SELECT lease FROM schedules WHERE lease IS NOT NULL AND lease NOT IN (SELECT lease FROM nodes)"
     )
+    sql = """UPDATE schedules SET lease = NULL, due_at = 0 WHERE endpoint = ANY(ARRAY(
+             SELECT endpoint FROM schedules WHERE lease = ANY($1::bigint[]) FOR UPDATE SKIP LOCKED)) RETURNING 1"""
+    return bool(ended and await tx.all(sql, list(set(ended))))
