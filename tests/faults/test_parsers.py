@@ -1,9 +1,11 @@
 """Seeded properties of cursors and drafts: what is good survives, and the rest is refused, never a crash."""
 
 import json
+import tracemalloc
 from base64 import urlsafe_b64encode
 from contextlib import suppress
 
+import msgspec
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -120,3 +122,33 @@ def test_a_long_batch_is_counted_before_it_is_split(last):
     assert len(read_batch(text, 3)) == 3
     with pytest.raises(TooLarge):
         read_batch(text, 2)
+
+
+@pytest.mark.parametrize("name", ["channels", "metadata"])
+def test_huge_labels_are_refused_before_they_are_built(name):
+    labels = dict.fromkeys(map(str, range(100_000)), "ab")
+    text = json.dumps({"type": "a", "data": 1, name: labels if name == "metadata" else list(labels)}).encode()
+    tracemalloc.start()
+    try:
+        with pytest.raises(Invalid) as refused:
+            read_draft(text)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert (refused.value.field, peak < len(text)) == (name, True)
+
+
+def test_a_long_draft_is_read_as_a_short_one_is():
+    wide = "\U0001f600"
+    largest = {
+        "channels": [wide * 256] * 100,
+        "metadata": {chr(ord(wide) + n) * 256: wide * 1024 for n in range(32)},
+    }
+    event = {"type": "a", "data": "x" * 600_000, "tenant": 7}
+    for labels in ({}, largest):
+        text = json.dumps(event | labels, indent=8).encode()
+        assert read_draft(text) == msgspec.json.decode(text, type=Draft)
+    for name, bad in (("channels", ["a"] * 101), ("metadata", {"a": 1}), ("other", 1)):
+        with pytest.raises(Invalid) as refused:
+            read_draft(json.dumps(event | {name: bad}).encode())
+        assert refused.value.field == name

@@ -37,14 +37,34 @@ class _Drafts(msgspec.Struct, forbid_unknown_fields=True):
 
 # A list of tiny items takes thirty times the memory of its text.
 _COUNTED_FIRST_BYTES = 2 * 1024 * 1024
+# Above the longest `channels` or `metadata` that is allowed, even with every character escaped.
+_LABELS_BYTES = 512 * 1024
 _drafts = msgspec.json.Decoder(_Drafts)
 _draft = msgspec.json.Decoder(Draft)
+_long_draft: "msgspec.json.Decoder[Any]" = msgspec.json.Decoder(
+    msgspec.defstruct(
+        "LongDraft", [(name, Raw, b"null") for name in ("channels", "metadata")], bases=(Draft,)
+    )
+)
 _PLACE = re.compile(r"(?:required|unknown) field `(.*?)`|at `\$\.(\w+)")
 _SURROGATE = re.compile(rb"(?<!\\)((?:\\\\)*)\\u([dD][89a-fA-F][0-9a-fA-F]{2})")
 
 
 def read_draft(text: bytes | Raw) -> Draft:
-    return decode(_draft, text)
+    return decode(_draft, text) if len(text) <= _LABELS_BYTES else _read_long_draft(text)
+
+
+def _read_long_draft(text: bytes | Raw) -> Draft:
+    """Measures `channels` and `metadata` as text, since msgspec would build them before it counts them."""
+    draft = decode(_long_draft, text)
+    for name in ("channels", "metadata"):
+        if len(getattr(draft, name)) > _LABELS_BYTES:
+            raise Invalid("{name} may take {limit} bytes.", field=name, name=name, limit=_LABELS_BYTES)
+    labels = decode(
+        _draft, b'{"type":"","data":0,"channels":%b,"metadata":%b}' % (draft.channels, draft.metadata)
+    )
+    draft.channels, draft.metadata = labels.channels, labels.metadata
+    return Draft(**msgspec.structs.asdict(draft))
 
 
 def read_batch(text: bytes, most: int) -> list[bytes] | list[Raw]:
