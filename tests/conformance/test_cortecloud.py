@@ -255,6 +255,19 @@ async def test_a_query_that_receivers_sort_in_two_ways_needs_query_order(account
         assert signed_under([b.path, query, f"127.0.0.1:{b.receiver.port}"], await b.send(), b.secret)
 
 
+@pytest.mark.parametrize("new_order", [None, "codepoint"])
+async def test_what_was_queued_for_the_old_url_keeps_its_query_order(account, new_order):
+    a = await (await account("cortecloud")).another(query="?b=1&A=2&a=3", query_order="locale")
+    host = f"127.0.0.1:{a.receiver.port}"
+    a.answer(500, 200)
+    await a.publish()
+    await a.change(url=a.receiver.url(f"{a.path}-new"), query_order=new_order)
+    await a.retry()
+    assert [signed_under([a.path, "a=3&A=2&b=1", host], got, a.secret) for got in a.got] == [True, True]
+    await a.change(url=f"{a.url}?b=1&A=2&a=3", query_order="codepoint")
+    assert signed_under([a.path, "A=2&a=3&b=1", host], await a.send(), a.secret)
+
+
 async def test_a_path_with_two_spellings_is_refused_with_the_one_to_register(account):
     a = await account("cortecloud")
     for typed, spelling in (("/a/../b", "/b"), ("/integração", "/integra%C3%A7%C3%A3o")):

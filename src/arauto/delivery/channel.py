@@ -15,9 +15,8 @@ MASK = "***"
 def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: str) -> tuple[Signer, Route]:
     """`url` is the endpoint's own, or an earlier one that a delivery keeps."""
     secret, options = endpoint.credentials, endpoint.options
-    signer = contract.bind(
-        url=url, secrets=secret.secrets, client_key=secret.client_key, query_order=options.query_order
-    )
+    order = options.earlier_query_orders.get(url, options.query_order)
+    signer = contract.bind(url=url, secrets=secret.secrets, client_key=secret.client_key, query_order=order)
     route = sender.route(
         url,
         timeout=contract.timeout,

@@ -16,6 +16,7 @@ from arauto.service.forms import EndpointChange
 from arauto.store.records import Credentials, Endpoint, Options
 
 _METADATA_BYTES = 16_384
+_EARLIER_URLS = 16
 _BLANK_OPTIONS, _BLANK_CREDENTIALS = Options(), Credentials()
 
 
@@ -30,6 +31,7 @@ def edited(change: Change, endpoint: Endpoint, form: EndpointChange) -> Endpoint
             if not same_origin(url, endpoint.url):
                 raise Invalid("Type the user name and password again for the new address.", field="url")
             del values["basic_auth"]
+        values["earlier_query_orders"] = _earlier_query_orders(endpoint, url)
         endpoint = replace(endpoint, url=url)
     if form.oauth:
         field = "oauth.token_url"
@@ -68,6 +70,15 @@ def edited(change: Change, endpoint: Endpoint, form: EndpointChange) -> Endpoint
     check_contract(change.contract, endpoint, typed_url)
     _check_unique(change, endpoint)
     return endpoint
+
+
+def _earlier_query_orders(endpoint: Endpoint, new_url: str) -> dict[str, str]:
+    """A URL that had no order needs no entry, as both orders sort it alike."""
+    orders = dict(endpoint.options.earlier_query_orders)
+    if endpoint.options.query_order:
+        orders[endpoint.url] = endpoint.options.query_order
+    orders.pop(new_url, None)
+    return dict(list(orders.items())[-_EARLIER_URLS:])
 
 
 def _fields_of(blank: Options | Credentials, values: dict[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,8 @@ class Options(Struct, frozen=True, omit_defaults=True):
     rate_limit: float | None = None
     ordered: bool = False
     query_order: str | None = None
+    # By URL, oldest first: the order that it had, for pending deliveries that keep it.
+    earlier_query_orders: dict[str, str] = field(default_factory=dict)
     ca_cert: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     paused_at: int | None = None
