@@ -222,7 +222,7 @@ class Postgres(Database):
             if sender != self._name:
                 hinted()
 
-        with suppress(*_OUTAGES, exceptions.InterfaceError):
+        with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
             self._listener = await asyncpg.connect(self._url, timeout=1, command_timeout=WAIT_SECONDS)
             await self._listener.add_listener(_CHANNEL, heard)
 
