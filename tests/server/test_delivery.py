@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.api import built_in, instant
 from tests.support.marks import both_databases
+from tests.support.receiver import Receiver
 from tests.support.verifiers import verify
 
 pytestmark = both_databases
@@ -86,3 +87,24 @@ async def test_a_backlog_larger_than_memory_holds_arrives_once_each(arauto, rece
     assert sorted(request.headers["webhook-id"] for request in receiver.requests) == sorted(ids)
     assert receiver.most_in_flight["/hook"] <= 32
     assert await arauto.states() == ["delivered"] * 2500
+
+
+async def test_a_delivery_kept_on_an_old_origin_gets_no_credentials(
+    start_server, receiver, authority, tmp_path
+):
+    (tmp_path / "keeps.toml").write_text('extends = "standard"\n[delivery]\nafter_url_change = "old_url"\n')
+    arauto = await start_server(contracts_dir=tmp_path)
+    await arauto.tenant("keeps")
+    endpoint = await arauto.endpoint(receiver.url(), state="paused")
+    await arauto.publish()
+    async with Receiver(authority) as moved:
+        await arauto.call(
+            "PATCH", endpoint["path"], {"url": moved.url(), "headers": {"X-Token": "for the new one"}}
+        )
+        await arauto.call("POST", f"{endpoint['path']}/resume")
+        await arauto.publish()
+        await arauto.drain()
+    assert [request.headers.get("x-token") for request in receiver.requests + moved.requests] == [
+        None,
+        "for the new one",
+    ]

@@ -7,7 +7,7 @@ from arauto.delivery.sender import OAuth, Outcome, Route, Sender
 from arauto.ledger.batch import Job
 from arauto.store.database import Row
 from arauto.store.queue import PROMPT
-from arauto.store.records import Endpoint
+from arauto.store.records import Credentials, Endpoint
 
 MASK = "***"
 
@@ -17,13 +17,15 @@ def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: st
     secret, options = endpoint.credentials, endpoint.options
     order = options.earlier_query_orders.get(url, options.query_order)
     signer = contract.bind(url=url, secrets=secret.secrets, client_key=secret.client_key, query_order=order)
+    # Credentials are for the origin that the endpoint has now.
+    given = secret if same_origin(url, endpoint.url) else Credentials()
     route = sender.route(
         url,
         timeout=contract.timeout,
         response_chars=contract.response_chars,
-        headers=secret.headers,
-        basic_auth=secret.basic_auth if same_origin(url, endpoint.url) else None,
-        oauth=OAuth(**secret.oauth) if secret.oauth else None,
+        headers=given.headers,
+        basic_auth=given.basic_auth,
+        oauth=OAuth(**given.oauth) if given.oauth else None,
         client_cert=secret.client_cert,
         client_cert_key=secret.client_cert_key,
         ca_cert=options.ca_cert,
