@@ -1,5 +1,8 @@
 BIN := .venv/bin
 
+# The tests start hundreds of processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-brokers check bench soak
 
 demo: .venv/installed
@@ -7,7 +10,7 @@ demo: .venv/installed
 
 test: .venv/installed tests/node_modules
 	.ci/system-packages
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=4 --dist=worksteal $(ARGS)
 
 test-brokers: .venv/installed .tools/kafka
 	.ci/system-packages tests/brokers/packages
