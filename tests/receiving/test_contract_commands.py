@@ -17,7 +17,7 @@ def test_list_has_the_built_in_contracts_and_the_folder_s():
 def test_show_has_what_is_inherited():
     shown = arauto("contract", "show", "svix").stdout
     assert "webhook-signature: v1,{signature}" in shown
-    assert "after failing for 5 days, or on 410" in shown
+    assert "after failing for 5 days;" in shown
     assert arauto("contract", "show", "svix", "--source").stdout == CONTRACTS["svix"].path.read_text()
 
 

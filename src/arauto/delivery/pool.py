@@ -28,7 +28,7 @@ _PEAK_KEPT = 2.0
 # millisecond, so a thousand at once would stall everything else.
 _SLICE = 0.003
 _COLD_SLICE = 0.001
-_WARM_BATCH = 32
+_WARM_BATCH = 16
 # libcurl's timeout starts when it gets the transfer. A shorter wait is not worth taking off it.
 _NOTICEABLE_WAIT = 0.02
 
@@ -107,6 +107,9 @@ class Pool:
             # Not sooner, because libcurl starts the transfers of a batch in an order of its own.
             for answer, shard, port in handed:
                 answer.handed.add((shard, port))
+            if queue:
+                # The answers that are in by now free connections, so that a burst need not open more.
+                self._on_ready()
             now = monotonic()
         if queue:
             self.behind_at = now

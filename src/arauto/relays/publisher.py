@@ -49,6 +49,10 @@ class Publisher:
             if problem.status == TooLarge.status:
                 # A proxy that finds every request too large says nothing about this event.
                 await self.check()
+                # It may also have been mended between the two requests.
+                if [again async for again in self._post([entry.event()])] == [None]:
+                    entry.published = True
+                    continue
             entry.refuse(problem.detail)
 
     async def _is_repeat(self, entry: Entry, problem: Problem) -> bool:

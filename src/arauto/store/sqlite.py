@@ -179,7 +179,7 @@ class Sqlite(Database):
         connection.execute(_PRAGMAS).fetchall()
         if writes:
             connection.pragma("journal_mode", "WAL")
-            connection.pragma("cache_size", -16_000)
+            connection.pragma("cache_size", -8_000)
         self._connections[threading.get_ident()] = connection
         return connection
 
