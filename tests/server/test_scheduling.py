@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from arauto.clock import Clock
+from arauto.delivery import dispatcher
 from tests.support.marks import both_databases
 from tests.support.receiver import Answer
 from tests.support.waiting import until
@@ -195,3 +196,25 @@ async def test_a_filter_chooses_events_by_their_data(arauto, receiver):
             "POST", "acme/endpoints", {"url": receiver.url(), "filter": bad}, expect=422
         )
         assert problem["field"] == "filter" and cause in problem["detail"]
+
+
+async def test_endpoints_that_may_hang_start_one_by_one_beside_healthy_ones(arauto, receiver, monkeypatch):
+    monkeypatch.setattr(dispatcher, "_FEW", 2)
+    monkeypatch.setattr(dispatcher, "_HEALTHY_SECONDS", 600)
+    monkeypatch.setattr(dispatcher, "_DOUBTFUL_SECONDS", 600)
+    released = receiver.hold(path="/hang")
+    for _ in range(6):
+        await arauto.endpoint(receiver.url("/hang"), tenant="silent")
+    await arauto.endpoint(receiver.url(), tenant="healthy")
+    await arauto.publish("healthy")
+    await arauto.drain()
+    await arauto.publish("silent")
+    await receiver.wait(2, path="/hang")
+    await arauto.publish_many(20, "healthy")
+    await receiver.wait(21)
+    assert len(receiver.at("/hang")) == 2
+    arauto.node.scheduler.dispatcher._start_doubtful()
+    await receiver.wait(3, path="/hang")
+    released.set()
+    await arauto.drain()
+    assert await arauto.states("silent") == ["delivered"] * 6

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable
+from math import inf
 from time import monotonic
 
 from arauto.clock import SECOND, Clock
@@ -21,10 +22,16 @@ log = logging.getLogger("arauto")
 
 _FEW = 64
 _OPENING = 16
+_DOUBTFUL_SECONDS = 0.025
+_HEALTHY_SECONDS = 0.5
 _LATE_START = 20
 _OWN_FAULT_WAIT = SECOND // 2
 
 _Flight = tuple[Lane, Endpoint, Job, Request, int, bool]
+
+
+def _may_start(lane: Lane, now: int) -> bool:
+    return bool(lane.ready) and lane.busy < lane.window and lane.not_before <= now
 
 
 class Dispatcher:
@@ -54,6 +61,8 @@ class Dispatcher:
         self._turns: deque[Share] = deque()
         self._usual_ms = 0.0
         self._soon = False
+        self._doubtful: deque[Lane] = deque()
+        self._answered_at = -inf
         self.sending = 0
         # Those of them that went to endpoints that answer.
         self._answering = 0
@@ -66,6 +75,9 @@ class Dispatcher:
             return
         share = lane.share
         while lane.ready and lane.busy < lane.window and lane.not_before <= now:
+            if not lane.proven and self._is_doubtful(lane):
+                self._doubt(lane)
+                return
             scarce = (
                 self.sending >= self._shared_slots or self._turns or not (lane.proven or self._may_open())
             )
@@ -78,6 +90,34 @@ class Dispatcher:
                     self._take_turns_soon()
                 return
             self._start(lane, now)
+
+    def _is_doubtful(self, lane: Lane) -> bool:
+        """Whether it would probably hang, at a time when there are healthy endpoints to disturb."""
+        silent = lane.hangs or (lane.share.sending > 0 and not lane.share.answers)
+        return silent and self.sending >= _FEW and monotonic() - self._answered_at < _HEALTHY_SECONDS
+
+    def _doubt(self, lane: Lane) -> None:
+        if not lane.waiting:
+            lane.waiting = True
+            if not self._doubtful:
+                self._loop.call_later(_DOUBTFUL_SECONDS, self._start_doubtful)
+            self._doubtful.append(lane)
+
+    def _start_doubtful(self) -> None:
+        """One at a time, as each costs a TLS handshake and a stream of those slows everyone."""
+        now = self._clock.now()
+        while self._doubtful:
+            lane = self._doubtful.popleft()
+            lane.waiting = False
+            if lane.proven or not (self._is_doubtful(lane) and _may_start(lane, now)):
+                self._loop.call_soon(self._tend, lane)
+                continue
+            if self.sending < self._shared_slots and monotonic() < self.good_until:
+                self._start(lane, now)
+            self._loop.call_soon(self._tend, lane)
+            break
+        if self._doubtful:
+            self._loop.call_later(_DOUBTFUL_SECONDS, self._start_doubtful)
 
     def _may_use_reserve(self, lane: Lane) -> bool:
         if lane.proven:
@@ -105,7 +145,7 @@ class Dispatcher:
                 return
             share = turns.popleft()
             lane = share.waiting.popleft()
-            if lane.ready and lane.busy < lane.window and lane.not_before <= now:
+            if _may_start(lane, now) and (lane.proven or not self._is_doubtful(lane)):
                 self._start(lane, now)
                 share.waiting.append(lane)
             else:
@@ -161,7 +201,8 @@ class Dispatcher:
             self._writer.tally.add(lane.pk, at, outcome.duration_ms, ok)
             self._writer.settle(Result(job, share.tenant, endpoint, ok, row, outcome.retry_after, counts))
             if ok:
-                lane.proven, lane.hangs = True, False
+                lane.proven, lane.hangs, share.answers = True, False, True
+                self._answered_at = monotonic()
                 self._widen(lane, outcome.duration_ms)
                 if not endpoint.options.ordered:
                     lane.busy -= 1

@@ -20,7 +20,7 @@ JOB_BYTES = 500
 class Share:
     """One tenant's lanes, and its part of the process's slots and memory."""
 
-    __slots__ = ("bytes", "lanes", "pk", "sending", "tenant", "waiting")
+    __slots__ = ("answers", "bytes", "lanes", "pk", "sending", "tenant", "waiting")
 
     def __init__(self, pk: int) -> None:
         self.pk = pk
@@ -29,6 +29,8 @@ class Share:
         self.waiting: deque[Lane] = deque()
         self.sending = 0
         self.bytes = 0
+        # Whether any of its endpoints has answered.
+        self.answers = False
 
 
 class Lane:

@@ -143,6 +143,12 @@ async def _roll_back(connection: Any, error: BaseException) -> None:
         connection.terminate()
 
 
+async def _release(pool: asyncpg.Pool[asyncpg.Record], connection: Any) -> None:
+    """The pool closes a connection that it cannot take back."""
+    with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
+        await pool.release(connection, timeout=WAIT_SECONDS)
+
+
 class Postgres(Database):
     dialect = "postgres"
 
@@ -153,6 +159,7 @@ class Postgres(Database):
         self._listener: asyncpg.Connection[asyncpg.Record] | None = None
         self._hint: asyncio.Task[None] | None = None
         self._hint_again = False
+        self._releases: set[asyncio.Task[None]] = set()
         self._begin_write = _WRITE
         self._pooled = False
 
@@ -190,15 +197,21 @@ class Postgres(Database):
 
     async def _transact(self, work: Work[T], begin: str, hot: bool) -> T:
         try:
-            async with self._pools[hot].acquire(timeout=WAIT_SECONDS) as connection:
-                try:
-                    await connection.execute(begin + _HOT if hot else begin)
-                    result = await work(_Tx(self, connection))
-                    await connection.execute("COMMIT")
-                    return result
-                except BaseException as error:
-                    await _roll_back(connection, error)
-                    raise
+            # The pool's own timeout and release each take turns of the loop, which are long when it is busy.
+            async with asyncio.timeout(WAIT_SECONDS):
+                connection = await self._pools[hot].acquire()
+            try:
+                await connection.execute(begin + _HOT if hot else begin)
+                result = await work(_Tx(self, connection))
+                await connection.execute("COMMIT")
+                return result
+            except BaseException as error:
+                await _roll_back(connection, error)
+                raise
+            finally:
+                release = asyncio.create_task(_release(self._pools[hot], connection))
+                self._releases.add(release)
+                release.add_done_callback(self._releases.discard)
         except (*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError) as error:
             raise unavailable(str(error) or type(error).__name__) from error
 
@@ -229,6 +242,7 @@ class Postgres(Database):
     async def close(self) -> None:
         if self._hint:
             await self._hint
+        await asyncio.gather(*self._releases)
         if self._listener:
             self._listener.terminate()
         for pool in self._pools.values():
