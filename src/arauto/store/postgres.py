@@ -212,6 +212,8 @@ class Postgres(Database):
                 release = asyncio.create_task(_release(self._pools[hot], connection))
                 self._releases.add(release)
                 release.add_done_callback(self._releases.discard)
+                if not hot:
+                    await asyncio.shield(release)
         except (*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError) as error:
             raise unavailable(str(error) or type(error).__name__) from error
 
