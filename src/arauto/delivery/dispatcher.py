@@ -74,7 +74,7 @@ class Dispatcher:
         if monotonic() >= self.good_until:
             return
         share = lane.share
-        while lane.ready and lane.busy < lane.window and lane.not_before <= now:
+        while _may_start(lane, now):
             if not lane.proven and self._is_doubtful(lane):
                 self._doubt(lane)
                 return

@@ -61,7 +61,7 @@ class Resolver:
         self._dns.getaddrinfo(host, None, type=socket.SOCK_STREAM, flags=_UNSORTED, callback=reply)
         result, code = await replies.get()
         if code == ARES_ENODATA:
-            # c-ares would repeat an empty answer for an hour (its issue 1293). This empties its cache.
+            # c-ares would repeat an empty answer for an hour (c-ares/c-ares#1293). This empties its cache.
             self._dns.reinit()
         if not (nodes := result.nodes if result else []):
             raise _failure(host, code or ARES_ENODATA)

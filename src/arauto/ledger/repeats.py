@@ -4,13 +4,12 @@ from collections import defaultdict
 
 import msgspec
 
+from arauto.contracts.payloads import decode_keeping_digits
 from arauto.errors import Conflict
 from arauto.ledger.admission import Admitted, Publication
 from arauto.store import events
 from arauto.store.database import Tx
 from arauto.store.events import SUPPRESSED, Event
-
-_decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 async def drop_repeats(tx: Tx, admitted: list[Admitted]) -> list[Admitted]:
@@ -64,7 +63,7 @@ def _same(event: Publication, earlier: Event | Publication, *, whenever: bool = 
 def _sorted(data: bytes) -> bytes:
     """A publisher that serialises again for a retry may write its keys in another order."""
     try:
-        return msgspec.json.encode(_decode_keeping_digits(data), order="sorted")
+        return msgspec.json.encode(decode_keeping_digits(data), order="sorted")
     except msgspec.ValidationError:
         return data
 
