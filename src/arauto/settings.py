@@ -3,6 +3,7 @@
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -88,6 +89,24 @@ class Settings(BaseSettings):
         if not port.isdecimal() or int(port) > 65535:
             raise ValueError("it must be HOST:PORT, such as 127.0.0.1:8750")
         return f"{host or '127.0.0.1'}:{port}"
+
+    @field_validator("api_key")
+    @classmethod
+    def _unset_if_blank(cls, key: SecretStr | None) -> SecretStr | None:
+        """An empty secret file still has its line end, and a blank key would let anyone into the console."""
+        text = key.get_secret_value().strip() if key else ""
+        return SecretStr(text) if text else None
+
+    @field_validator("public_url")
+    @classmethod
+    def _web_address(cls, value: str | None) -> str | None:
+        """A bare host names the proxy in front, which ends TLS."""
+        if not (text := (value or "").strip()):
+            return None
+        url = urlsplit(text if "://" in text else f"https://{text}")
+        if url.scheme not in ("http", "https") or not url.hostname or url.query or url.fragment:
+            raise ValueError("it must be like https://hooks.example.com, with a path at most")
+        return url.geturl()
 
     @property
     def address(self) -> tuple[str, int]:

@@ -10,7 +10,8 @@ import httpx
 import pytest
 
 from arauto.cli.flags import HELP
-from arauto.errors import SetupError
+from arauto.errors import SetupError, Unauthorized
+from arauto.service import portal_links
 from arauto.settings import Settings, read_settings
 from arauto.store.opening import open_database
 from tests.support.api import SECRET_KEY
@@ -27,6 +28,22 @@ def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("ARAUTO_ALLOW_NETWORKS", "10.0.0.0/8, nonsense")
     with pytest.raises(SetupError, match=r"(?s)ARAUTO_SECRET_KEY.*32.*ARAUTO_ALLOW_NETWORKS.*nonsense"):
         read_settings(secret_key="short")
+
+
+async def test_a_blank_api_key_is_no_key(start_server):
+    assert read_settings(api_key=" the key\n").api_key.get_secret_value() == "the key"
+    arauto = await start_server(api_key="\n")
+    assert arauto.node.first_key
+    with pytest.raises(Unauthorized):
+        await portal_links.sign_in(arauto.node, "")
+
+
+def test_the_public_url_is_read_as_people_type_it():
+    for typed in ("https://127.0.0.1:8443/hooks", " HTTPS://127.0.0.1:8443/hooks/\n", "127.0.0.1:8443/hooks"):
+        assert read_settings(public_url=typed).base_url == "https://127.0.0.1:8443/hooks"
+    for typed in ("ftp://127.0.0.1", "https://", "/hooks", "https://127.0.0.1/?a=1"):
+        with pytest.raises(SetupError, match="ARAUTO_PUBLIC_URL: it must be like https://"):
+            read_settings(public_url=typed)
 
 
 async def test_a_first_start_needs_no_setting(start_process, tmp_path):
