@@ -161,7 +161,7 @@ def test_keys_and_headers_are_explained():
         (b"not a header\n\n{}", [], "is not a header"),
         ("A: b\n\n{}".encode("utf-16"), [], "UTF-16"),
         (b"A: b\n\n{}", ["--at", "noon"], "not a time"),
-        (b"", ["missing.http"], "cannot be read"),
+        (b"", ["missing.http"], "Cannot read missing.http"),
     ],
 )
 def test_bad_input_is_named(text, options, words):

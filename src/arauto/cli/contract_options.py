@@ -68,13 +68,3 @@ def read_time(text: str) -> int:
         raise Invalid(
             "{text!r} is not a time. Write 2026-09-28T15:31:23Z or 1790609483.", text=text
         ) from None
-
-
-def read_file(path: Path) -> bytes:
-    """`-` is standard input."""
-    if str(path) == "-":
-        return typer.get_binary_stream("stdin").read()
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise Invalid("{path} cannot be read: {cause}.", path=path, cause=error.strerror) from None

@@ -67,6 +67,11 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
+def read_bytes(path: Path) -> bytes:
+    with opened(path) as file:
+        return file.read()
+
+
 def read_text(path: Path, most_bytes: int, encoding: str = "utf-8") -> str:
     with opened(path) as file:
         return decoded(file.read(most_bytes + 1), path, most_bytes, encoding)

@@ -1,6 +1,6 @@
 """Contracts: everything that a receiver can observe, read from TOML files. No other I/O happens here."""
 
-from arauto.contracts.catalog import LOCALES, EventType
+from arauto.contracts.catalog import LOCALES, EventType, locale_of
 from arauto.contracts.contract import Contract
 from arauto.contracts.files import load_contracts
 from arauto.contracts.ids import new_ulid
@@ -27,6 +27,7 @@ __all__ = [
     "check_type_name",
     "compile_schema",
     "load_contracts",
+    "locale_of",
     "matches",
     "new_ulid",
     "parse_duration",

@@ -14,6 +14,12 @@ from arauto.errors import Invalid, Refusal
 LOCALES = ("en", "pt-BR")
 
 
+def locale_of(tag: str) -> str | None:
+    """The locale in the language of a tag such as pt, pt_br or en-US."""
+    language = tag.strip().lower().replace("_", "-").partition("-")[0]
+    return next((locale for locale in LOCALES if locale.partition("-")[0] == language), None)
+
+
 class EventType(msgspec.Struct, frozen=True):
     """In `schema`, a field has its English `description` and all languages under `x-descriptions`."""
 

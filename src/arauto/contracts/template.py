@@ -12,7 +12,7 @@ from arauto.contracts.reader import Key, Mistake, suggest
 
 Values = dict[bytes, bytes]
 
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_.]*)\}")
+PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_.]*)\}")
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*")')
 # A tenant's or an endpoint's text has a second, JSON-escaped value under its name plus this suffix.
 ESCAPED = ":json"
@@ -42,7 +42,7 @@ class Template:
 
     def __init__(self, text: str, allowed: Collection[str], key: Key, escaped: Collection[str] = ()) -> None:
         self.text = text
-        self.parts: list[str] = _PLACEHOLDER.split(text)
+        self.parts: list[str] = PLACEHOLDER.split(text)
         self.names = self.parts[1::2]
         for name in self.names:
             if name not in allowed:
@@ -102,12 +102,12 @@ class JsonTemplate(Template):
         pieces = _JSON_STRING.split(text)
         for n, piece in enumerate(pieces):
             quoted = bool(n % 2)
-            for name in _PLACEHOLDER.findall(piece):
+            for name in PLACEHOLDER.findall(piece):
                 if quoted and name == "data":
                     raise Mistake(key, "{data} is already JSON. Remove the quotes around it.")
                 if not quoted and name not in bare:
                     raise Mistake(key, f'{{{name}}} is text. Put it in quotes: "{{{name}}}".')
-            marked.append(piece if quoted else _PLACEHOLDER.sub(r'"{\1}"', piece))
+            marked.append(piece if quoted else PLACEHOLDER.sub(r'"{\1}"', piece))
         try:
             outline = msgspec.json.decode("".join(marked))
         except msgspec.DecodeError as error:
@@ -115,7 +115,7 @@ class JsonTemplate(Template):
                 key, f"it does not give valid JSON ({error}). Check its commas and quotes."
             ) from None
         pairs = pairwise(_JSON_STRING.split("".join(marked)))
-        if any(_PLACEHOLDER.search(piece) and after.lstrip().startswith(":") for piece, after in pairs):
+        if any(PLACEHOLDER.search(piece) and after.lstrip().startswith(":") for piece, after in pairs):
             raise Mistake(key, "a placeholder cannot be in a field's name. Give the field a fixed name.")
         one_line = "".join(piece if n % 2 else "".join(piece.split()) for n, piece in enumerate(pieces))
         super().__init__(one_line, allowed, key, escaped)
@@ -125,7 +125,7 @@ class JsonTemplate(Template):
 
 def _paths(node: Any, path: Key) -> dict[str, Key]:
     """Where each placeholder that is a whole value stands in the document."""
-    if isinstance(node, str) and (found := _PLACEHOLDER.fullmatch(node)):
+    if isinstance(node, str) and (found := PLACEHOLDER.fullmatch(node)):
         return {found[1]: path}
     children = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
     return {name: at for step, child in children for name, at in _paths(child, (*path, step)).items()}

@@ -14,7 +14,7 @@ from arauto.contracts import keys
 from arauto.contracts.payloads import parse
 from arauto.contracts.signatures import Scheme
 from arauto.contracts.template import Template, Values, value_at
-from arauto.contracts.urls import URL_NAMES, url_values
+from arauto.contracts.urls import url_values
 from arauto.contracts.wire import Wire
 from arauto.errors import ArautoError, Invalid
 
@@ -143,7 +143,7 @@ class Verifier:
         return Verified(received.unsigned("id"), received.unsigned("type"), data, received.document, sent_at)
 
     def _url_values(self, url: str | None, query_order: str | None) -> Values:
-        if self._wire.signed.isdisjoint(URL_NAMES):
+        if not self._wire.signs_url:
             return {}
         if not url:
             raise VerificationError(

@@ -1,16 +1,14 @@
 """What a contract's placeholders mean to a receiver, and where it finds their values."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from arauto.contracts.reader import Key
-from arauto.contracts.template import Template
+from arauto.contracts.template import PLACEHOLDER, Template
 from arauto.contracts.wire import Wire
 from arauto.guide.markdown import code, sentences
 from arauto.guide.page import Page
 
-_NAME = r"\{([A-Za-z_][A-Za-z0-9_.]*)\}"
 _TIMES = ("sent_at", "accepted_at", "occurred_at")
 
 
@@ -23,7 +21,7 @@ def leaves(node: Any, path: Key = ()) -> Iterator[tuple[Key, Any]]:
 
 
 def names_in(value: Any) -> list[str]:
-    return re.findall(_NAME, value) if isinstance(value, str) else []
+    return PLACEHOLDER.findall(value) if isinstance(value, str) else []
 
 
 def dotted(path: Key) -> str:

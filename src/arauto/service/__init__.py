@@ -1,1 +1,1 @@
-"""The operations, each written once with its access rule. The API, the portal and the CLI call them."""
+"""The operations, each written once with its access rule. The API and the portal call them."""

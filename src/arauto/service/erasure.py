@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import msgspec
 from msgspec.structs import replace
 
 from arauto import views
@@ -103,10 +102,9 @@ async def delete_tenant(node: Node, caller: Caller, id: str) -> None:
         await answers.erase(tx, tenant.pk)
         last_entry = await audit.last_of(tx, environment, id)
         await erasure.add_tenant(tx, ErasedTenant(tenant.pk, environment, id, last_entry, now))
-        details = msgspec.json.encode({"revoked_keys": await erasure.revoke_keys(tx, environment, id, now)})
-        await audit.add(
-            tx, audit.Entry(environment, None, now, caller.actor, "tenant.deleted", id, details.decode())
-        )
+        revoked = await erasure.revoke_keys(tx, environment, id, now)
+        entry = audit.entry(environment, None, now, caller.actor, "tenant.deleted", id, revoked_keys=revoked)
+        await audit.add(tx, entry)
 
     await change(node, caller, ADMINISTER, id, work)
     node.publishers.clear()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pydantic import BaseModel, Field, StringConstraints
 
 from arauto import views
-from arauto.contracts import LOCALES, EventType, check_type_name, compile_schema
+from arauto.contracts import LOCALES, EventType, Validator, check_type_name, locale_of
 from arauto.contracts.payloads import one_line
 from arauto.errors import Conflict, Invalid, NotFound, Refusal
 from arauto.service import paging
@@ -108,9 +108,7 @@ def _by_locale(field: str, text: str | dict[str, str]) -> dict[str, str]:
     """One language stands in for another that is not given."""
     given = {}
     for tag, words in ({LOCALES[0]: text} if isinstance(text, str) else text).items():
-        language = tag.strip().lower().replace("_", "-").partition("-")[0]
-        locale = next((each for each in LOCALES if each.partition("-")[0] == language), None)
-        if locale is None:
+        if (locale := locale_of(tag)) is None:
             raise Invalid(
                 "There is no locale {tag!r}. There are: {known}.",
                 field=field,
@@ -125,7 +123,7 @@ def _by_locale(field: str, text: str | dict[str, str]) -> dict[str, str]:
 def _check_example(definition: Definition) -> None:
     if definition.schema is None:
         return
-    validator = compile_schema(definition.schema)
+    validator = Validator(definition.schema)
     try:
         if definition.example is not None:
             validator.check(definition.example.encode())
@@ -240,8 +238,7 @@ async def _catch_up(node: Node) -> None:
 
 
 async def _log(tx: Tx, caller: Caller, action: str, name: str, now: int, **details: object) -> None:
-    text = msgspec.json.encode(details).decode()
-    await audit.add(tx, audit.Entry(caller.environment, None, now, caller.actor, action, name, text))
+    await audit.add(tx, audit.entry(caller.environment, None, now, caller.actor, action, name, **details))
 
 
 def _missing(name: str) -> NotFound:

@@ -5,8 +5,6 @@ import hmac
 import re
 import secrets
 
-import msgspec
-
 from arauto import views
 from arauto.clock import to_datetime
 from arauto.contracts import new_ulid
@@ -24,14 +22,14 @@ FIRST_ENVIRONMENT = "production"
 _CACHED_PUBLISHERS = 10_000
 
 
-def _hash(text: str) -> bytes:
+def hash_of(text: str) -> bytes:
     return hashlib.sha256(text.encode(errors="replace")).digest()
 
 
 async def authenticate(node: Node, text: str) -> Caller:
-    hash = _hash(text)
+    hash = hash_of(text)
     own = node.settings.api_key
-    if own and hmac.compare_digest(hash, _hash(own.get_secret_value().strip())):
+    if own and hmac.compare_digest(hash, hash_of(own.get_secret_value())):
         return Caller(FIRST_ENVIRONMENT, "admin", "ARAUTO_API_KEY")
     key = await node.database.read(lambda tx: keys.by_hash(tx, hash))
     if key is None:
@@ -91,7 +89,7 @@ async def _add(tx: Tx, environment: str, actor: str, form: KeyForm, now: int) ->
     key = Key(
         0, f"key_{new_ulid(now)}", environment, form.name, form.role, form.tenant_id, f"ark_…{text[-4:]}", now
     )
-    await keys.create(tx, key, _hash(text))
+    await keys.create(tx, key, hash_of(text))
     await _log(tx, key, actor, "key.created", now)
     return views.NewKey(**vars(_view(key)), key=text)
 
@@ -121,8 +119,10 @@ async def revoke(node: Node, caller: Caller, id: str) -> views.Key:
 
 
 async def _log(tx: Tx, key: Key, actor: str, action: str, now: int) -> None:
-    details = msgspec.json.encode({"name": key.name, "role": key.role}).decode()
-    await audit.add(tx, audit.Entry(key.environment, key.tenant_id, now, actor, action, key.id, details))
+    entry = audit.entry(
+        key.environment, key.tenant_id, now, actor, action, key.id, name=key.name, role=key.role
+    )
+    await audit.add(tx, entry)
 
 
 def _view(key: Key) -> views.Key:

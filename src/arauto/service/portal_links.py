@@ -3,7 +3,6 @@
 The token is in the link's fragment, which a browser puts in no request line and no Referer.
 """
 
-import hashlib
 import hmac
 import secrets
 from dataclasses import dataclass
@@ -62,7 +61,7 @@ async def create(node: Node, caller: Caller, tenant_id: str, form: PortalLinkFor
         caller.key_pk,
         _key_proof(node, caller.key_pk, token),
         form.locale,
-        node.database.cipher.seal(user, _hash(token).hex()) if user else None,
+        node.database.cipher.seal(user, keys.hash_of(token).hex()) if user else None,
         expires_at,
     )
     await _save(node, link, token)
@@ -87,7 +86,7 @@ async def authenticate(node: Node, token: str) -> Caller:
 
 
 async def session(node: Node, token: str, *, console: bool = False) -> Session:
-    hash, now = _hash(token), node.clock.now()
+    hash, now = keys.hash_of(token), node.clock.now()
     found = await node.database.read(lambda tx: portal_links.live(tx, hash, now))
     if found is None:
         raise _ended()
@@ -109,7 +108,7 @@ async def session(node: Node, token: str, *, console: bool = False) -> Session:
 
 
 async def end(node: Node, token: str) -> None:
-    await node.database.write(lambda tx: portal_links.delete(tx, _hash(token)))
+    await node.database.write(lambda tx: portal_links.delete(tx, keys.hash_of(token)))
 
 
 async def end_all(node: Node, caller: Caller, tenant_id: str) -> None:
@@ -133,21 +132,17 @@ def _new_token() -> str:
     return PREFIX + secrets.token_hex(24)
 
 
-def _hash(token: str) -> bytes:
-    return hashlib.sha256(token.encode(errors="replace")).digest()
-
-
 def _key_proof(node: Node, key_pk: int | None, token: str) -> bytes | None:
     """ARAUTO_API_KEY has no row to revoke, so its links are tied to its text."""
     if key_pk is not None:
         return None
     own = node.settings.api_key
-    return hmac.digest(token.encode(), own.get_secret_value().strip().encode() if own else b"", "sha256")
+    return hmac.digest(token.encode(), own.get_secret_value().encode() if own else b"", "sha256")
 
 
 async def _save(node: Node, link: Link, token: str) -> None:
     now = node.clock.now()
-    await node.database.write(lambda tx: portal_links.create(tx, link, _hash(token), now))
+    await node.database.write(lambda tx: portal_links.create(tx, link, keys.hash_of(token), now))
 
 
 def _span(lifetime: str | int | None) -> int:

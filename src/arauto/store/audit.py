@@ -3,6 +3,7 @@
 `tenant_id BETWEEN $2 AND $2` keeps a planner on the tenant's index; see `retention.ages`.
 """
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
@@ -19,6 +20,19 @@ class Entry(Struct, frozen=True):
     action: str
     subject: str
     details: str
+
+
+def entry(
+    environment: str,
+    tenant_id: str | None,
+    at: int,
+    actor: str,
+    action: str,
+    subject: str,
+    /,
+    **details: object,
+) -> Entry:
+    return Entry(environment, tenant_id, at, actor, action, subject, msgspec.json.encode(details).decode())
 
 
 async def add(tx: Tx, entry: Entry) -> None:

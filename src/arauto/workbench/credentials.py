@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from arauto.contracts import Contract, Secret, Verified
+from arauto.contracts.urls import QUERY_ORDERS
 from arauto.contracts.verifier import Verifier
 from arauto.errors import Invalid
 
@@ -23,7 +24,7 @@ class Credentials:
             raise Invalid("Give one --key-id for each --secret, in the same order.")
         if not all(secret.strip() for secret in self.secrets):
             raise Invalid("The secret is empty.")
-        if self.query_order not in (None, "locale", "codepoint"):
+        if self.query_order not in (None, *QUERY_ORDERS):
             raise Invalid("--query-order is either locale or codepoint.")
 
     def verify(

@@ -3,16 +3,18 @@
 import re
 from pathlib import Path
 from string import Template
+from types import SimpleNamespace
 from typing import Annotated
 
 import typer
 
 from arauto.cli import contract_options as options
+from arauto.cli import typed
+from arauto.cli.remote import group
 from arauto.errors import Invalid
 
 app = typer.Typer()
-_group = typer.Typer(no_args_is_help=True, help="List, inspect, start and preview contracts.")
-app.add_typer(_group, name="contract")
+_group = group(app, "contract", "List, inspect, start and preview contracts.")
 
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="A contract's name, or its .toml file.")]
 
@@ -20,17 +22,20 @@ _Name = Annotated[str, typer.Argument(metavar="NAME", help="A contract's name, o
 @_group.command("list")
 def list_contracts(contracts_dir: options.ContractsDir = None) -> None:
     """List the built-in contracts and your own. A mistake in any file is an error."""
+    from arauto.cli.output import Output
     from arauto.contracts import load_contracts
     from arauto.contracts.files import BUILT_IN
 
-    rows = [("NAME", "TITLE", "EVENT TYPES", "SOURCE")]
-    for name, contract in sorted(load_contracts(contracts_dir).items()):
-        types = f"{len(contract.event_types)}, {'closed' if contract.closed_catalog else 'open'}"
-        source = "built in" if contract.path.parent == BUILT_IN else str(contract.path)
-        rows.append((name, contract.title, types, source))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    rows = [
+        SimpleNamespace(
+            name=name,
+            title=contract.title,
+            event_types=f"{len(contract.event_types)}, {'closed' if contract.closed_catalog else 'open'}",
+            source="built in" if contract.path.parent == BUILT_IN else str(contract.path),
+        )
+        for name, contract in sorted(load_contracts(contracts_dir).items())
+    ]
+    Output(as_json=False).table(rows, "name title event_types source")
 
 
 @_group.command()
@@ -119,7 +124,7 @@ def preview(
     contract = load_contract(name, contracts_dir)
     content = None if data is None else os.fsencode(data)
     if data and data.startswith("@"):
-        content = options.read_file(Path(data[1:])).removeprefix(codecs.BOM_UTF8)
+        content = typed.read_bytes(Path(data[1:])).removeprefix(codecs.BOM_UTF8)
     draft = Draft(
         sent_at=options.read_time(at) if at else Clock().now(),
         attributes=options.read_attributes(attributes, contract),

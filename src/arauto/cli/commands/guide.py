@@ -31,13 +31,13 @@ def guide(
     contracts_dir: ContractsDir = None,
 ) -> None:
     """Write the integration guide for a contract's receivers."""
+    from arauto.contracts import locale_of
     from arauto.guide import render
     from arauto.receive import load_contract
 
-    language = locale.strip().lower().replace("_", "-").partition("-")[0]
     text = render(
         load_contract(contract, contracts_dir),
-        locale={"pt": "pt-BR", "en": "en"}.get(language, locale),
+        locale=locale_of(locale) or locale,
         format=format or _BY_SUFFIX.get(output.suffix.lower() if output else "", "markdown"),
         product_name=product,
     )

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from arauto.cli import contract_options as options
+from arauto.cli import typed
 
 app = typer.Typer()
 
@@ -43,7 +44,7 @@ def verify(
 
     chosen = load_contract(contract, contracts_dir)
     known = Credentials(secrets, key_ids or (), url, client_key, query_order)
-    content = options.read_file(file)
+    content = typed.read_bytes(file)
     request = capture.Capture(capture.read_headers(headers), content) if headers else capture.read(content)
     now = options.read_time(at) if at else Clock().now()
     verdict = examine(chosen, request, known, now, load_contracts(contracts_dir).values())
