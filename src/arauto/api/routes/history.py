@@ -2,7 +2,7 @@
 
 from arauto import views
 from arauto.api.routing import Limit, Routes, T, TheCaller, TheNode
-from arauto.service import deliveries, feed, recovering
+from arauto.service import deliveries, erasure, feed, recovering
 from arauto.service.forms import Moment
 from arauto.service.paging import DEFAULT_LIMIT
 
@@ -27,6 +27,12 @@ async def list_events(
 @routes.on("GET", T + "/events/{id}", tags=["Events"])
 async def get_event(node: TheNode, caller: TheCaller, tenant: str, id: str) -> views.Event:
     return await feed.get(node, caller, tenant, id)
+
+
+@routes.on("DELETE", T + "/events/{id}/data", tags=["Events"])
+async def erase_event(node: TheNode, caller: TheCaller, tenant: str, id: str) -> views.Event:
+    """Erases the event's data and the responses to it, and cancels its pending and held deliveries."""
+    return await erasure.erase_event(node, caller, tenant, id)
 
 
 @routes.on("GET", T + "/deliveries", tags=["Deliveries"])

@@ -4,7 +4,7 @@ from fastapi import Response
 
 from arauto import views
 from arauto.api.routing import Limit, Routes, T, TheCaller, TheNode, answer
-from arauto.service import tenants
+from arauto.service import erasure, tenants
 from arauto.service.forms import TenantForm
 from arauto.service.paging import DEFAULT_LIMIT
 
@@ -33,3 +33,9 @@ async def put_tenant(node: TheNode, caller: TheCaller, tenant: str, form: Tenant
 @routes.on("GET", T)
 async def get_tenant(node: TheNode, caller: TheCaller, tenant: str) -> views.Tenant:
     return await tenants.get(node, caller, tenant)
+
+
+@routes.on("DELETE", T, 204)
+async def delete_tenant(node: TheNode, caller: TheCaller, tenant: str) -> None:
+    """Erases the tenant with its endpoints and history, and revokes its keys. Its id can be used again at once."""
+    await erasure.delete_tenant(node, caller, tenant)
