@@ -9,8 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
 
 import arauto
+from arauto import cli
 from arauto.settings import Settings
 from tests.support.process import environment, free_port
 from tests.support.waiting import until
@@ -60,6 +62,19 @@ def test_every_link_leads_somewhere():
             if not file.exists() or (anchor and anchor not in anchors):
                 broken.append((page.name, target, anchor))
     assert broken == []
+
+
+def test_every_command_and_flag_in_the_pages_exists():
+    root, unknown = typer.main.get_command(cli.build()), []
+    for page in PAGES:
+        for line in re.findall(r"(?m)(?:^|`|\$ )arauto ([^`#|&$\n]*)", page.read_text()):
+            command, words = root, line.split()
+            while command and hasattr(command, "commands") and words and words[0][0].isalpha():
+                command = command.commands.get(words.pop(0))
+            flags = {flag for each in getattr(command, "params", ()) for flag in each.opts}
+            if not command or {word for word in words if word.startswith("--")} - flags - {"--help"}:
+                unknown.append((page.name, line))
+    assert unknown == []
 
 
 def test_the_settings_page_gives_every_setting_and_its_default():
