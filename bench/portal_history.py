@@ -1,4 +1,4 @@
-"""Writes one tenant's month of history by SQL, for `bench.portal`.
+"""Writes one tenant's month of history by SQL, for `bench.portal` and `bench.interfaces`.
 
 Each event has two deliveries. One goes to the busy endpoint, where 1 in 100 fails. Of the others, 30% are
 held and 10% skipped for a paused endpoint, 10% are pending for a failing one, and seven endpoints get the rest.
@@ -62,8 +62,10 @@ async def _write(tx: Tx, first: int, last: int, busy: int, at: str) -> None:
     type = "CASE WHEN n % 3 = 0 THEN 'lead.created' ELSE 'lead.updated' END"
     second = f"{busy} + CASE WHEN n % 10 < 4 THEN 1 WHEN n % 10 = 4 THEN 2 ELSE 3 + n % 7 END"
     deliveries = "deliveries (number, endpoint, event, type, created_at, missed)"
-    attempts = "attempts (delivery, round, turn, at, duration_ms, ok, status_code, response, url, headers)"
-    answer = "0, 0, {at}, 120, {ok}, CASE WHEN {ok} THEN 200 ELSE 500 END, 'ok', 'https://127.0.0.1/', 'A: b'"
+    attempts = """attempts (delivery, round, turn, at, duration_ms, ok, status_code, response, url, headers,
+        listed_under)"""
+    answer = """0, 0, {at}, 120, {ok}, CASE WHEN {ok} THEN 200 ELSE 500 END, 'ok', 'https://127.0.0.1/', 'A: b',
+        CASE WHEN NOT {ok} THEN {to} END"""
     await tx.run(
         f"""{_SERIES} INSERT INTO events (number, tenant, id, kind, type, contract, occurred_at, accepted_at,
             attributes, data) SELECT 3 * n, {tenant}, 'event-' || (1000000000 + n), 0, {type}, 'safemarketing',
@@ -77,8 +79,9 @@ async def _write(tx: Tx, first: int, last: int, busy: int, at: str) -> None:
             CASE WHEN n % 100 = 1 THEN 'failed' END FROM series""",
         f"""{deliveries} SELECT 3 * n + 2, {second}, 3 * n, {type}, {at},
             CASE WHEN n % 10 = 3 THEN 'skipped' END FROM series""",
-        f"{attempts} SELECT 3 * n + 1, {answer.format(at=at, ok='n % 100 <> 1')} FROM series",
-        f"{attempts} SELECT 3 * n + 2, {answer.format(at=at, ok='n % 10 > 4')} FROM series WHERE n % 10 > 3",
+        f"{attempts} SELECT 3 * n + 1, {answer.format(at=at, ok='n % 100 <> 1', to=busy)} FROM series",
+        f"""{attempts} SELECT 3 * n + 2, {answer.format(at=at, ok="n % 10 > 4", to=second)}
+            FROM series WHERE n % 10 > 3""",
         f"""pending (endpoint, delivery, due_at, round, failures, size)
             SELECT {second}, 3 * n + 2, {at}, 0, 0, {len(_DATA)} FROM series WHERE n % 10 IN (0, 1, 2, 4)""",
         f"""notices (id, tenant, endpoint, kind, details, created_at)
