@@ -7,6 +7,7 @@ import standardwebhooks
 
 from arauto.cli.import_files import Plan
 from arauto.errors import Invalid
+from tests.support.api import ATTRIBUTES, instant
 from tests.support.marks import both_databases
 
 SECRET = "whsec_c2VjcmV0LXNlY3JldC1zZWNyZXQtMQ=="
@@ -139,6 +140,39 @@ async def test_an_import_is_all_or_nothing_and_twice_changes_nothing(arauto, rec
     (report,) = await ask("import", "-", "--new-secrets", "--ignore", "Notes", input=new)
     (made,) = report["endpoints"]
     assert made["secret"] == (await arauto.call("GET", f"8/endpoints/{made['id']}/secret"))["secret"]
+
+
+@both_databases
+async def test_rows_that_change_many_govern_the_next_publish(arauto, receiver):
+    async def imported(path, expect=200, **tenant):
+        tenants = [{"id": f"t{n}", "name": f"{path} {n}", **tenant} for n in range(3)]
+        endpoints = [
+            {"tenant": f"t{n % 3}", "id": f"e{n}", "url": receiver.url(f"/{path}/{n}"), "secret": SECRET}
+            | {"headers": {"X-N": path * n or "0"}}
+            for n in range(6)
+        ]
+        await arauto.call("POST", "/v1/imports", {"tenants": tenants, "endpoints": endpoints}, expect=expect)
+
+    await imported("old")
+    await arauto.publish("t1")
+    await arauto.drain()
+    await arauto.advance("1s")
+    before = await state_of(arauto)
+    await imported("new", 422, contract="cortecloud", attributes=ATTRIBUTES)
+    assert await state_of(arauto) == before
+
+    await imported("new", contract="svix")
+    tenants, endpoints, audit = await state_of(arauto)
+    assert [(each["name"], each["contract"]) for each in tenants] == [(f"new {n}", "svix") for n in range(3)]
+    assert {instant(each["updated_at"]) for each in (*tenants, *endpoints[0])} == {arauto.clock.now()}
+    changes = [(each["action"], each["subject"]) for each in audit["data"][8::-1]]
+    assert changes[:3] == [("tenant.changed", f"t{n}") for n in range(3)]
+    assert sorted(changes[3:]) == [("endpoint.changed", f"e{n}") for n in range(6)]
+    await arauto.publish("t1")
+    for n in (1, 4):
+        (request,) = await receiver.wait(path=f"/new/{n}")
+        assert request.headers["x-n"] == "new" * n and "svix-id" in request.headers
+        standardwebhooks.Webhook(SECRET).verify(request.body, request.headers)
 
 
 async def test_the_route_names_each_bad_row_and_states_its_limit(start_server):

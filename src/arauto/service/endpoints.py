@@ -73,12 +73,17 @@ async def update_in(change: Change, before: Endpoint, form: EndpointChange) -> E
     after = edited(change, before, form)
     if after == before:
         return before
+    await reschedule(change, before, after)
+    await change.log("endpoint.changed", before.id, url=after.url, fields=sorted(form.given()))
+    return await lifecycle.save(change.tx, after, change.now)
+
+
+async def reschedule(change: Change, before: Endpoint, after: Endpoint) -> None:
+    """Lets out the deliveries that only the earlier options held back."""
     if before.options.ordered and not after.options.ordered:
         await lifecycle.flag(change.tx, before, change.now)
     if (after.options.rate_limit or inf) > (before.options.rate_limit or inf):
         await schedules.end_wait(change.tx, before.pk)
-    await change.log("endpoint.changed", before.id, url=after.url, fields=sorted(form.given()))
-    return await lifecycle.save(change.tx, after, change.now)
 
 
 async def delete(node: Node, caller: Caller, tenant_id: str, id: str) -> None:

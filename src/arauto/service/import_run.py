@@ -1,7 +1,7 @@
 """An import's transaction.
 
-It goes through the tenants a step at a time and writes what is new with a few statements a step, since
-it holds its locks until the end. What exists already is changed by the usual operations.
+It goes through the tenants a step at a time and writes with a few statements a step, since it holds its
+locks until the end. Only pausing and resuming are done an endpoint at a time.
 """
 
 from collections import defaultdict
@@ -98,7 +98,7 @@ class Run:
 
     async def _put_tenants(self, step: dict[str, _Rows], known: dict[str, Tenant]) -> None:
         """Brings `known` up to date. It loses a tenant whose row is refused, as its endpoints cannot be judged."""
-        node, new = self._node, []
+        node, new, changed, moved = self._node, [], [], list[Endpoint]()
         for id, rows in step.items():
             for repeat, (index, row) in enumerate(rows.own.items()):
                 with self._faults_of("tenants", index):
@@ -116,8 +116,16 @@ class Run:
                         self._log(id, "tenant.created", id, fields=sorted(given))
                     elif after != before:
                         outcome = "changed"
-                        after, _ = await tenants.put_in(self._tx, node, self._caller, id, form)
+                        if after.contract != before.contract:
+                            tenants.require_fit(before, node.contracts[after.contract])
+                            moved += before.endpoints.values()
+                        changed.append(replace(after, updated_at=self._now))
+                        self._log(id, "tenant.changed", id, fields=sorted(given))
                     known[id], self._tenants[index] = after, views.ImportedTenant(id, outcome)
+        if changed:
+            await stored.save(self._tx, *changed)
+            await stored.touch(self._tx, *(tenant.pk for tenant in changed))
+            await self._save_endpoints(moved)
         if new:
             version = await stored.advance(self._tx, "config")
             pks = await stored.create_many(self._tx, [replace(tenant, version=version) for tenant in new])
@@ -127,6 +135,7 @@ class Run:
 
     async def _put_endpoints(self, step: dict[str, _Rows], known: dict[str, Tenant]) -> None:
         new: list[Endpoint] = []
+        changed: list[Endpoint] = []
         for id, rows in step.items():
             if id in known:
                 change = Change(self._tx, self._node, self._caller, known[id], self._now)
@@ -137,14 +146,25 @@ class Run:
                 for endpoint in batch.new:
                     new.append(endpoint)
                     self._log(id, "endpoint.created", endpoint.id, url=endpoint.url)
+                for endpoint, fields in batch.edited:
+                    changed.append(endpoint)
+                    self._log(id, "endpoint.changed", endpoint.id, url=endpoint.url, fields=fields)
             elif not rows.own:
                 with self._faults_of("endpoints", min(rows.endpoints)):
                     raise Invalid(
                         "There is no tenant {id!r}, here or among the rows.", field="tenant", id=id[:256]
                     )
+        await self._save_endpoints(changed)
         if new:
             version = await stored.touch(self._tx, *{endpoint.tenant for endpoint in new})
             await endpoints.create_many(self._tx, [replace(endpoint, version=version) for endpoint in new])
+
+    async def _save_endpoints(self, changed: list[Endpoint]) -> None:
+        if changed:
+            version = await stored.touch(self._tx, *{endpoint.tenant for endpoint in changed})
+            await endpoints.save(
+                self._tx, *(replace(e, version=version, updated_at=self._now) for e in changed)
+            )
 
     def _log(self, tenant_id: str, action: str, subject: str, **details: object) -> None:
         caller, text = self._caller, msgspec.json.encode(details).decode()

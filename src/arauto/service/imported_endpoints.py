@@ -12,6 +12,7 @@ from arauto.errors import Conflict, Invalid, Refusal
 from arauto.ledger import lifecycle
 from arauto.service import endpoints
 from arauto.service.changes import Change
+from arauto.service.endpoint_rules import edited
 from arauto.service.forms import EndpointChange, EndpointForm
 from arauto.store.records import Endpoint
 
@@ -26,8 +27,9 @@ class Batch:
         self._endpoints = dict(change.tenant.endpoints)
         self._change = changed(change, tenant=replace(change.tenant, endpoints=self._endpoints))
         self._new_secrets = new_secrets
-        # Checked, and for the caller to store.
+        # Checked, and for the caller to store. An edited one comes with the fields that its row gave.
         self.new: list[Endpoint] = []
+        self.edited: list[tuple[Endpoint, list[str]]] = []
         self._taken: set[int] = set()
         self._unmentioned = dict(self._endpoints)
         for form in forms if self._endpoints else ():
@@ -101,9 +103,13 @@ class Batch:
                     id=before.id,
                 )
         fields = {name: value for name, value in form.given().items() if name in EndpointChange.model_fields}
-        after = await endpoints.update_in(change, before, EndpointChange.model_construct(**fields))
-        if form.state is None or form.state == after.state:
+        edit = EndpointChange.model_construct(**fields)
+        if form.state is None or form.state == before.state:
+            if (after := edited(change, before, edit)) != before:
+                await endpoints.reschedule(change, before, after)
+                self.edited.append((after, sorted(fields)))
             return after
+        after = await endpoints.update_in(change, before, edit)
         if form.state == "paused":
             await lifecycle.pause(change.tx, after, change.contract, "manual", change.now)
             await change.log("endpoint.paused", after.id, reason="manual")

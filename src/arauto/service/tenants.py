@@ -11,7 +11,7 @@ from arauto.errors import Conflict, Invalid, Refusal, TooLarge
 from arauto.ledger import lifecycle
 from arauto.service import operator_tenant, paging
 from arauto.service.access import ADMINISTER, READ, Caller, require
-from arauto.service.changes import Change, begin, reach
+from arauto.service.changes import begin, reach
 from arauto.service.endpoint_rules import check_contract
 from arauto.service.forms import TenantForm
 from arauto.service.node import Node
@@ -43,7 +43,9 @@ async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) 
     if not created and after == before:
         return before, False
     if after.contract != before.contract:
-        await _move_endpoints(change, node.contracts[after.contract])
+        require_fit(before, node.contracts[after.contract])
+        for endpoint in before.endpoints.values():
+            await lifecycle.save(tx, endpoint, change.now)
     await tenants.save(tx, replace(after, updated_at=now))
     await tenants.touch(tx, after.pk)
     await change.log("tenant.created" if created else "tenant.changed", id, fields=sorted(form.given()))
@@ -82,9 +84,9 @@ def filled(node: Node, tenant: Tenant, form: TenantForm) -> Tenant:
     return replace(tenant, **values)
 
 
-async def _move_endpoints(change: Change, contract: Contract) -> None:
+def require_fit(tenant: Tenant, contract: Contract) -> None:
     """Events keep the contract that they were published under, so a secret must suit both."""
-    for endpoint in change.tenant.endpoints.values():
+    for endpoint in tenant.endpoints.values():
         try:
             check_contract(contract, endpoint, endpoint.url)
             for secret in endpoint.credentials.secrets:
@@ -96,7 +98,6 @@ async def _move_endpoints(change: Change, contract: Contract) -> None:
                 id=endpoint.id,
                 cause=refusal,
             ) from None
-        await lifecycle.save(change.tx, endpoint, change.now)
 
 
 async def get(node: Node, caller: Caller, id: str) -> views.Tenant:

@@ -9,6 +9,8 @@ from arauto.store.database import Row, Tx
 from arauto.store.records import Credentials, Endpoint, Options
 
 _COLUMNS = "tenant, id, url, state, sweep, version, options, credentials, created_at, updated_at"
+_TYPED = """tenant bigint, id text, url text, state text, sweep text, version bigint, options text,
+    credentials bytea, created_at bigint, updated_at bigint"""
 _options = msgspec.json.Decoder(Options).decode
 _credentials = msgspec.json.Decoder(Credentials).decode
 
@@ -27,10 +29,6 @@ def _read(tx: Tx, row: Row) -> Endpoint:
     return Endpoint(
         pk, tenant, id, url, state, sweep, version, _options(options), credentials, created_at, updated_at
     )
-
-
-async def _values(tx: Tx, endpoint: Endpoint) -> list[object]:
-    return _sealed(await _cipher(tx), endpoint)
 
 
 async def _cipher(tx: Tx) -> Cipher:
@@ -57,7 +55,7 @@ async def of_tenants(tx: Tx, tenants: list[int]) -> list[Endpoint]:
 async def create(tx: Tx, endpoint: Endpoint) -> Endpoint:
     pk = await tx.value(
         f"INSERT INTO endpoints ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING pk",
-        *await _values(tx, endpoint),
+        *_sealed(await _cipher(tx), endpoint),
     )
     await tx.run("INSERT INTO schedules (endpoint, tenant) VALUES ($1, $2)", pk, endpoint.tenant)
     return msgspec.structs.replace(endpoint, pk=pk)
@@ -66,9 +64,7 @@ async def create(tx: Tx, endpoint: Endpoint) -> Endpoint:
 async def create_many(tx: Tx, new: list[Endpoint]) -> None:
     cipher = await _cipher(tx)
     made = await tx.all(
-        f"""INSERT INTO endpoints ({_COLUMNS}) SELECT * FROM rows($1: tenant bigint, id text, url text, state text,
-              sweep text, version bigint, options text, credentials bytea, created_at bigint, updated_at bigint) AS r
-            RETURNING pk, tenant""",
+        f"INSERT INTO endpoints ({_COLUMNS}) SELECT * FROM rows($1: {_TYPED}) AS r RETURNING pk, tenant",
         [tuple(_sealed(cipher, endpoint)) for endpoint in new],
     )
     await tx.run(
@@ -77,11 +73,12 @@ async def create_many(tx: Tx, new: list[Endpoint]) -> None:
     )
 
 
-async def save(tx: Tx, endpoint: Endpoint) -> None:
+async def save(tx: Tx, *changed: Endpoint) -> None:
+    cipher = await _cipher(tx)
     await tx.run(
-        f"UPDATE endpoints SET ({_COLUMNS}) = ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) WHERE pk = $11",
-        *await _values(tx, endpoint),
-        endpoint.pk,
+        f"""UPDATE endpoints SET ({_COLUMNS}) = (r.{_COLUMNS.replace(", ", ", r.")})
+            FROM rows($1: pk bigint, {_TYPED}) AS r WHERE endpoints.pk = r.pk""",
+        [(endpoint.pk, *_sealed(cipher, endpoint)) for endpoint in changed],
     )
 
 

@@ -74,18 +74,25 @@ async def create_many(tx: Tx, new: list[Tenant]) -> dict[str, int]:
     return {row[0]: row[1] for row in rows}
 
 
-async def save(tx: Tx, tenant: Tenant) -> None:
+async def save(tx: Tx, *changed: Tenant) -> None:
     await tx.run(
-        """UPDATE tenants SET name = $2, contract = $3, attributes = $4, metadata = $5, enabled = $6,
-           erased = $7, updated_at = $8 WHERE pk = $1""",
-        tenant.pk,
-        tenant.name,
-        tenant.contract,
-        tenant.attributes,
-        tenant.metadata,
-        bool(tenant.enabled),
-        bool(tenant.erased),
-        tenant.updated_at,
+        """UPDATE tenants SET (name, contract, attributes, metadata, enabled, erased, updated_at)
+           = (r.name, r.contract, r.attributes, r.metadata, r.enabled, r.erased, r.updated_at)
+           FROM rows($1: pk bigint, name text, contract text, attributes text, metadata text, enabled boolean,
+             erased boolean, updated_at bigint) AS r WHERE tenants.pk = r.pk""",
+        [
+            (
+                t.pk,
+                t.name,
+                t.contract,
+                t.attributes,
+                t.metadata,
+                bool(t.enabled),
+                bool(t.erased),
+                t.updated_at,
+            )
+            for t in changed
+        ],
     )
 
 
