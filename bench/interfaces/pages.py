@@ -36,6 +36,7 @@ def _paths(seeded: Seeded) -> dict[str, str]:
         "deliveries, delivered": f"{_T}/deliveries?state=delivered",
         "deliveries, a fortnight ago": f"{_T}/deliveries?until={fortnight}",
         "deliveries of an event": f"{_T}/deliveries?event_id={seeded.event_id}",
+        "deliveries of a type": f"{_T}/deliveries?type=lead.created",
         "deliveries, absent type": f"{_T}/deliveries?type=none",
         "one delivery": f"{_T}/deliveries/{seeded.delivery_id}",
         "Svix messages": f"{_A}/msg",

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from arauto.clock import to_instant
 from arauto.service import portal_links
 from arauto.store import horizons
+from tests.lifecycle.test_history import pages as api_pages
 from tests.support.marks import both_databases
 from tests.support.waiting import until
 
@@ -96,6 +97,7 @@ async def test_the_form_keeps_what_it_does_not_show(arauto, receiver, visitor):
 async def test_a_bounded_search_finds_all_that_the_api_finds(arauto, receiver, visitor, monkeypatch):
     monkeypatch.setattr(horizons, "INDEX_ENTRIES", 9)
     monkeypatch.setattr(horizons, "LOOKUPS", 9)
+    monkeypatch.setattr(horizons, "_ENTRIES_PER_MATCH", (1, 4))
     receiver.answer(500, path="/down")
     await arauto.endpoint(receiver.url())
     await arauto.endpoint(receiver.url(), event_types=["rare"])
@@ -123,6 +125,11 @@ async def test_a_bounded_search_finds_all_that_the_api_finds(arauto, receiver, v
         expected = [delivery["id"] for delivery in await arauto.deliveries(**filters)]
         assert [id for page in pages for id in listed(page)] == expected, filters
         assert len(pages) > 1, filters
+        for limit in (1, 4):
+            found = await api_pages(arauto, "acme/deliveries", limit=limit, **filters)
+            assert found == ([expected[n : n + limit] for n in range(0, len(expected), limit)] or [[]]), (
+                filters
+            )
 
     held = (await arauto.deliveries(state="held"))[0]
     assert listed(await client.get("deliveries", params={"q": held["event_id"], "state": "held"})) == [

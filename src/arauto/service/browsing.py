@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from arauto import views
 from arauto.clock import to_instant
 from arauto.service import deliveries, paging
@@ -11,7 +9,6 @@ from arauto.service.access import READ, Caller
 from arauto.service.changes import reach
 from arauto.service.node import Node
 from arauto.store import history, horizons
-from arauto.store.database import Tx
 from arauto.store.events import FOREVER
 
 
@@ -31,21 +28,10 @@ async def page(
         whole = await deliveries.page(node, caller, tenant_id, filters, cursor, limit)
         return Stretch(whole.data, whole.next_cursor)
     tenant = await reach(node, caller, READ, tenant_id)
-    before = paging.read_cursor(cursor, (FOREVER, FOREVER))
+    before = paging.read_cursor(cursor, (FOREVER, FOREVER)) if cursor else None
     since, until = (to_instant(moment) if moment else None for moment in (filters.since, filters.until))
     search = history.Search(filters.endpoint_id, None, filters.type, filters.state, since, until)
-
-    async def read(tx: Tx) -> tuple[list[history.Delivery], tuple[int, int] | None]:
-        horizon = await horizons.find(tx, tenant.pk, search, before)
-        if horizon is None:
-            bounded, stop = search, None
-        elif filters.state in ("pending", "held"):
-            bounded, stop = replace(search, lowest=horizon), (FOREVER, horizon)
-        else:
-            bounded, stop = replace(search, since=horizon), (horizon, 0)
-        return await history.page(tx, tenant.pk, bounded, before if cursor else None, limit + 1), stop
-
-    found, stop = await node.database.read(read)
+    found, stop = await node.database.read(lambda tx: horizons.page(tx, tenant.pk, search, before, limit + 1))
     shown, next_cursor = paging.cut(found, limit, lambda d: (d.created_at, d.number))
     data = [deliveries.view(delivery) for delivery in shown]
     if next_cursor is None and stop is not None:

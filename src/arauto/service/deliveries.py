@@ -14,7 +14,7 @@ from arauto.service import paging
 from arauto.service.access import READ, Caller
 from arauto.service.changes import reach
 from arauto.service.node import Node
-from arauto.store import events, history
+from arauto.store import events, history, horizons
 from arauto.store.database import Tx
 from arauto.store.events import FOREVER, Event
 from arauto.store.history import Delivery
@@ -46,9 +46,9 @@ async def page(
     search = history.Search(endpoint_id, None, type, filters.state, since, until)
 
     async def read(tx: Tx) -> list[Delivery]:
-        narrowed = search
-        if event_id is not None:
-            narrowed = replace(search, events=await history.events_known_as(tx, tenant.pk, event_id))
+        if event_id is None:
+            return await horizons.full_page(tx, tenant.pk, search, before, limit + 1)
+        narrowed = replace(search, events=await history.events_known_as(tx, tenant.pk, event_id))
         return await history.page(tx, tenant.pk, narrowed, before, limit + 1)
 
     found, next_cursor = paging.cut(await node.database.read(read), limit, lambda d: (d.created_at, d.number))

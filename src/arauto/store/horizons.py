@@ -1,20 +1,27 @@
 """How far back one page may search when no index answers its filters."""
 
+from msgspec.structs import replace
+
+from arauto.store import history
 from arauto.store.database import Tx
 from arauto.store.events import FOREVER
-from arauto.store.history import Search
+from arauto.store.history import Delivery, Search
 
 # What one page may read: entries of an index, or rows that must each be looked up.
 INDEX_ENTRIES, LOOKUPS = 150_000, 5_000
+# How far `full_page` looks at its first try and at its second.
+_ENTRIES_PER_MATCH = (16, 256)
 
 
-async def find(tx: Tx, tenant: int, search: Search, before: tuple[int, int]) -> int | None:
+async def find(
+    tx: Tx, tenant: int, search: Search, before: tuple[int, int], budget: int | None = None
+) -> int | None:
     """The oldest `created_at` to search, or for a queued state the lowest number. None: search it all."""
     queued = search.state in ("pending", "held")
     dated = search.since is not None or search.until is not None
     if not (search.type is not None or search.state == "delivered" or (queued and dated)):
         return None
-    budget = LOOKUPS if queued or search.state == "delivered" else INDEX_ENTRIES
+    budget = budget or (LOOKUPS if queued or search.state == "delivered" else INDEX_ENTRIES)
     if queued:
         nth = "SELECT delivery FROM pending WHERE endpoint = r.pk AND delivery < $3 ORDER BY delivery DESC"
         bounds: tuple[object, ...] = (before[1],)
@@ -44,3 +51,33 @@ async def find(tx: Tx, tenant: int, search: Search, before: tuple[int, int]) -> 
             break
         endpoints = list(marks)
     return max(marks.values(), default=None)
+
+
+async def page(
+    tx: Tx, tenant: int, search: Search, before: tuple[int, int] | None, limit: int, budget: int | None = None
+) -> tuple[list[Delivery], tuple[int, int] | None]:
+    """`history.page` as far as the horizon, and the position to go on from if there is one."""
+    horizon = await find(tx, tenant, search, before or (FOREVER, FOREVER), budget)
+    if horizon is None:
+        bounded, stop = search, None
+    elif search.state in ("pending", "held"):
+        bounded, stop = replace(search, lowest=horizon), (FOREVER, horizon)
+    else:
+        bounded, stop = replace(search, since=horizon), (horizon, 0)
+    return await history.page(tx, tenant, bounded, before, limit), stop
+
+
+async def full_page(
+    tx: Tx, tenant: int, search: Search, before: tuple[int, int] | None, limit: int
+) -> list[Delivery]:
+    """What `history.page` gives, looking nearby first.
+
+    On its own that reads the whole history of each endpoint that has no match, though the others fill the page.
+    """
+    found: list[Delivery] = []
+    for budget in _ENTRIES_PER_MATCH:
+        some, before = await page(tx, tenant, search, before, limit - len(found), budget * limit)
+        found += some
+        if before is None or len(found) == limit:
+            return found
+    return found + await history.page(tx, tenant, search, before, limit - len(found))
