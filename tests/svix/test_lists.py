@@ -1,7 +1,9 @@
 import random
 from datetime import datetime
 from functools import partial
+from itertools import combinations
 
+from arauto.clock import HOUR
 from arauto.store import queue, walks
 from arauto.store.opening import open_database
 from tests.support.api import iso
@@ -82,6 +84,8 @@ async def test_messages_and_attempts(arauto, receiver):
     (retry,) = (await call(arauto, "GET", attempts, iterator=newest["prevIterator"]))["data"]
     assert (retry["msgId"], retry["status"]) == (ids[0], 0)
     assert await walked(arauto, attempts, "msgId") == those(0, 5, 4, 3, 2, 1, 0)
+    assert await walked(arauto, attempts, "msgId", status_code_class=400) == those(0)
+    assert await walked(arauto, attempts, "msgId", status_code_class=200) == those(0, 5, 4, 3, 2, 1)
     of_first = f"/app/shop/attempt/msg/{ids[0]}"
     for params, codes in [
         ({"endpoint_id": "erp"}, [200, 404]),
@@ -125,6 +129,31 @@ async def test_prompt_late_and_failed_attempts_are_merged_in_order_of_time(araut
         those = [one["id"] for one in every[::-1] if one["status"] == status]
         assert await walked(arauto, path, "id", status=status) == those
         assert stats[name] == len(those)
+
+
+@both_databases
+async def test_statistics_from_hourly_counts_equal_those_from_attempts(arauto, receiver, monkeypatch):
+    await shop(arauto, receiver)
+    receiver.answer(404, 200, 200, 404, 200)
+    await arauto.advance(f"{HOUR - arauto.clock.now() % HOUR}ms")
+    start = arauto.clock.now()
+    for step in ("1h", "59m", "59999ms", "1ms", "1h", "30s"):
+        await call(arauto, "POST", "/app/shop/msg", message())
+        await arauto.drain()
+        await arauto.advance(step)
+    ends = [start + offset for offset in (0, 1, HOUR, 2 * HOUR - 1, 2 * HOUR, 9 * HOUR)]
+
+    async def stats():
+        path = "/app/shop/endpoint/erp/stats"
+        return [await call(arauto, "GET", path, since=iso(a), until=iso(b)) for a, b in combinations(ends, 2)]
+
+    counted = await stats()
+    assert {"success": 6, "fail": 2, "pending": 0, "sending": 0, "canceled": 0} in counted
+    monkeypatch.setattr(walks, "MOST_COUNTED", 0)
+    assert await stats() == counted
+    await arauto.node.database.write(lambda tx: tx.run("DELETE FROM attempts"))
+    # Those of the first two hours. The third ended too lately for its counts to be trusted.
+    assert max(each["success"] for each in await stats()) == 4
 
 
 async def test_a_page_of_attempts_does_not_read_the_history(tmp_path):

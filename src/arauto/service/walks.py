@@ -137,7 +137,8 @@ async def counts(
     node: Node, caller: Caller, tenant_id: str, endpoint_id: str, since: int, until: int
 ) -> Counts:
     endpoint = endpoint_of(await reach(node, caller, READ, tenant_id), endpoint_id)
-    return await node.database.read(lambda tx: walks.counts(tx, endpoint.pk, since, until))
+    now = node.clock.now()
+    return await node.database.read(lambda tx: walks.counts(tx, endpoint.pk, since, until, now))
 
 
 async def resend(node: Node, caller: Caller, tenant_id: str, name: str, endpoint_id: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from arauto.clock import HOUR, MINUTE
 from arauto.store.database import Row, Tx
 from arauto.store.events import SUPPRESSED, Event
 from arauto.store.queue import PROMPT
@@ -13,6 +14,10 @@ from arauto.store.queue import PROMPT
 # `waiting` has had no attempt in this round, and `retrying` has.
 Progress = Literal["waiting", "retrying", "delivered", "missed"]
 
+# Up to this many attempts are counted one by one, since a crash can lose a second of the hourly counts.
+MOST_COUNTED = 10_000
+# Far longer than a node takes to write its counts.
+_TALLY_LAG = MINUTE
 _BY_DELIVERY = "deliveries d CROSS JOIN attempts a"
 _QUEUED = "SELECT 1 FROM pending p WHERE p.endpoint = d.endpoint AND p.delivery = d.number"
 _PROGRESS: dict[Progress, str] = {
@@ -21,7 +26,9 @@ _PROGRESS: dict[Progress, str] = {
     "delivered": f"d.missed IS NULL AND NOT EXISTS ({_QUEUED})",
     "missed": "d.missed IS NOT NULL",
 }
-_PROGRESS_OF = "CASE " + " ".join(f"WHEN {test} THEN '{name}'" for name, test in _PROGRESS.items()) + " END"
+# From a joined row `q`: with EXISTS among its columns, PostgreSQL would hash everyone's queue for one page.
+_PROGRESS_OF = """CASE WHEN q.failures = 0 THEN 'waiting' WHEN q.failures > 0 THEN 'retrying'
+    WHEN d.missed IS NULL THEN 'delivered' ELSE 'missed' END"""
 # PostgreSQL's JSON cannot hold a NUL, which an event's metadata may.
 _CHANNELS = r"(replace(e.extra, '\u0000', '\u0020')::jsonb ->> 'channels')"
 
@@ -150,8 +157,8 @@ async def sendings(
     if sieve.progress:
         query.where(_PROGRESS[sieve.progress])
     select = f"""SELECT d.created_at, d.number, d.event, d.endpoint,
-        (SELECT coalesce(length(data), 0) FROM events WHERE number = d.event), {_PROGRESS_OF},
-        (SELECT due_at FROM pending WHERE endpoint = d.endpoint AND delivery = d.number) FROM deliveries d"""
+        (SELECT coalesce(length(data), 0) FROM events WHERE number = d.event), {_PROGRESS_OF}, q.due_at
+        FROM deliveries d LEFT JOIN pending q ON q.endpoint = d.endpoint AND q.delivery = d.number"""
     return [Sending(*row) for row in await query.run(tx, select, ["d.created_at", "d.number"], window)]
 
 
@@ -200,7 +207,8 @@ async def _endpoint_positions(tx: Tx, endpoint: int, sieve: Sieve, window: Windo
     query = _Query()
     query.where("a.listed_under = {}", endpoint)
     listed = await _positions(tx, query, "attempts a CROSS JOIN deliveries d", sieve, window)
-    if sieve.ok is False:
+    # A prompt attempt is a success, so it got a 2xx.
+    if sieve.ok is False or (sieve.status_codes and sieve.status_codes[0] // 100 != 2):
         return listed
     found = await prompt(listed, ["d.created_at", "d.number"])
     if len(found) == window.limit:
@@ -238,16 +246,38 @@ class Counts(NamedTuple):
     unsent: int
 
 
-async def counts(tx: Tx, endpoint: int, since: int, until: int) -> Counts:
+async def _attempt_counts(tx: Tx, endpoint: int, since: int, until: int) -> Row:
     (row,) = await tx.all(
-        f"""SELECT * FROM (
-             SELECT count(*) FILTER (WHERE ok), count(*) FILTER (WHERE NOT ok) FROM (
-               SELECT ok FROM attempts WHERE listed_under = $1 AND at BETWEEN $2 AND $3
-               UNION ALL SELECT a.ok FROM {_BY_DELIVERY}
-               WHERE d.endpoint = $1 AND d.created_at BETWEEN $2::bigint - {PROMPT} AND $3
-               AND a.delivery = d.number AND a.listed_under IS NULL AND a.at BETWEEN $2 AND $3
-             ) AS a
-           ) AS tried CROSS JOIN (
+        f"""SELECT count(*) FILTER (WHERE ok), count(*) FILTER (WHERE NOT ok) FROM (
+              SELECT ok FROM attempts WHERE listed_under = $1 AND at BETWEEN $2 AND $3
+              UNION ALL SELECT a.ok FROM {_BY_DELIVERY}
+              WHERE d.endpoint = $1 AND d.created_at BETWEEN $2::bigint - {PROMPT} AND $3
+              AND a.delivery = d.number AND a.listed_under IS NULL AND a.at BETWEEN $2 AND $3
+            ) AS a""",
+        endpoint,
+        since,
+        until,
+    )
+    return row
+
+
+async def counts(tx: Tx, endpoint: int, since: int, until: int, now: int) -> Counts:
+    """Where there are many attempts, those of whole past hours come from the hourly counts."""
+    first, end = -(-since // HOUR) * HOUR, min(until + 1, now - _TALLY_LAG) // HOUR * HOUR
+    (tallied,) = await tx.all(
+        """SELECT coalesce(sum(successes), 0)::bigint, coalesce(sum(failures), 0)::bigint FROM tallies
+           WHERE endpoint = $1 AND hour >= $2 AND hour < $3""",
+        endpoint,
+        first,
+        end,
+    )
+    if sum(tallied) > MOST_COUNTED:
+        edges = [await _attempt_counts(tx, endpoint, *edge) for edge in ((since, first - 1), (end, until))]
+        succeeded, failed = map(sum, zip(tallied, *edges, strict=True))
+    else:
+        succeeded, failed = await _attempt_counts(tx, endpoint, since, until)
+    (row,) = await tx.all(
+        """SELECT * FROM (
              SELECT count(*) FILTER (WHERE p.failures = 0), count(*) FILTER (WHERE p.failures > 0)
              FROM pending p CROSS JOIN deliveries d
              WHERE p.endpoint = $1 AND d.number = p.delivery AND d.created_at + 0 BETWEEN $2 AND $3
@@ -259,4 +289,4 @@ async def counts(tx: Tx, endpoint: int, since: int, until: int) -> Counts:
         since,
         until,
     )
-    return Counts(*row)
+    return Counts(succeeded, failed, *row)
