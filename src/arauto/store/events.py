@@ -89,7 +89,7 @@ async def feed(
     type: str | None = None,
 ) -> tuple[list[Event], bool]:
     """A page in publish order, cut short once it holds `max_bytes`, and whether more follows."""
-    rows = await tx.all(
+    rows = await tx.many(
         f"""SELECT number, coalesce(length(data), 0) FROM events WHERE {_AFTER}
             AND accepted_at >= $3 AND accepted_at <= $4 AND kind <> {TEST} AND ($5::text IS NULL OR type = $5)
             ORDER BY tenant, number LIMIT $6""",
@@ -99,6 +99,7 @@ async def feed(
         until,
         type,
         limit + 1,
+        width=2,
     )
     numbers = [row[0] for row in rows[: fitting([row[1] for row in rows[:limit]], max_bytes)]]
     return await by_numbers(tx, numbers), len(rows) > len(numbers)
@@ -119,17 +120,22 @@ async def span(tx: Tx, tenant: int, since: int, until: int) -> tuple[int, int, i
 async def recoverable(
     tx: Tx, tenant: int, after: int, goal: int, limit: int, since: int, until: int
 ) -> Sequence[Row]:
-    """The next events up to `goal`: (number, whether it may be sent, type, contract, occurred_at, extra, size)."""
-    return await tx.all(
+    """The next events up to `goal`: (number, whether it may be sent, type, contract, occurred_at, extra, size).
+
+    `goal` must end the walk of the index, or the last step would read all later events under the tenant's lock.
+    The array keeps PostgreSQL on the tenant's index, which `_AFTER` does only with no upper bound.
+    """
+    return await tx.many(
         f"""SELECT number, kind = {PUBLISHED} AND data IS NOT NULL, type, contract, occurred_at, extra,
               coalesce(length(data), 0)
-            FROM events WHERE {_AFTER} AND number + 0 <= $3
+            FROM events WHERE tenant = ANY($1::bigint[]) AND number > $2 AND number <= $3
             AND accepted_at >= $5 AND accepted_at <= $6
             ORDER BY tenant, number LIMIT $4""",
-        tenant,
+        [tenant],
         after,
         goal,
         limit,
         since,
         until,
+        width=7,
     )

@@ -19,11 +19,12 @@ async def first_events(tx: Tx, tenant: int, after: int) -> list[tuple[int, int]]
 
 async def one_step_of(tx: Tx, events: list[int], scale: int = 1) -> list[int]:
     """As many of these, from the first on, as one short transaction can delete."""
-    rows = await tx.all(
+    rows = await tx.many(
         f"""SELECT number, coalesce(length(data), 0)
               + {_DELIVERY_BYTES} * (SELECT count(*) FROM deliveries WHERE event = e.number)
             FROM events e WHERE number = ANY($1::bigint[])""",
         events,
+        width=2,
     )
     weights = {row[0]: row[1] for row in rows}
     return events[: fitting([weights.get(event, 0) for event in events], scale * _BYTES_PER_STEP)]

@@ -45,11 +45,12 @@ async def move_bookmark(tx: Tx, walk: int, old: Bookmark, new: Bookmark) -> bool
 
 async def events_after(tx: Tx, number: int, limit: int) -> Sequence[Row]:
     """The next events of any tenant, as (number, accepted_at, tenant, the tenant's contract)."""
-    return await tx.all(
+    return await tx.many(
         """SELECT number, accepted_at, tenant, (SELECT contract FROM tenants WHERE pk = e.tenant)
            FROM events e WHERE number > $1 ORDER BY number LIMIT $2""",
         number,
         limit,
+        width=4,
     )
 
 
