@@ -26,6 +26,8 @@ _fields = msgspec.json.Decoder(dict[str, Raw]).decode
 _exactly = msgspec.json.Decoder(float_hook=Raw).decode
 
 Line = tuple[int, bytes]
+# Each line's number, with its event or with why it has none.
+Group = list[tuple[int, dict[str, Any] | str]]
 
 
 class Lines:
@@ -121,11 +123,20 @@ class Events:
         self._run = os.fsencode(run)
         self.count = 0
         # An empty name is a temporary file, with a small cache in memory.
-        self._seen = sqlite3.connect("")
+        self._seen = sqlite3.connect("", check_same_thread=False)
         self._seen.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INTEGER) WITHOUT ROWID")
 
     def close(self) -> None:
         self._seen.close()
+
+    def read_group(self, lines: list[Line]) -> Group:
+        group: Group = []
+        for number, line in lines:
+            try:
+                group.append((number, self.read(line)))
+            except Invalid as refusal:
+                group.append((number, str(refusal)))
+        return group
 
     def read(self, line: bytes) -> dict[str, Any]:
         if len(line) > MOST_LINE_BYTES:

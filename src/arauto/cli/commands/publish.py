@@ -2,20 +2,20 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from secrets import token_hex
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from arauto.cli import typed
 from arauto.cli.remote import Remote, remote
-from arauto.errors import ArautoError, Invalid
+from arauto.errors import ArautoError
 
 if TYPE_CHECKING:
-    from arauto.cli.event_files import Events, Line
+    from arauto.cli.event_files import Group
     from arauto.client import Client
 
 app = typer.Typer()
@@ -78,9 +78,12 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
         progress("Publishing", path.stat().st_size if path.is_file() else None) as advance,
     ):
         lines = Lines(file, path)
+        groups = (events.read_group(group) for group in lines.groups())
+        if file.seekable():
+            groups = _read_ahead(groups)
         try:
-            for group in lines.groups():
-                for result in _results(at.client, events, group):
+            for group in groups:
+                for result in _results(at.client, group):
                     counts["refused" if "error" in result else "known" if result["duplicate"] else "new"] += 1
                     if at.out.as_json:
                         sys.stdout.buffer.write(encode(result) + b"\n")
@@ -93,6 +96,8 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
             if events.count:
                 note(f"Stopped after {counts.total()} events. To publish only the rest, {again}.")
             raise
+        finally:
+            groups.close()
     totals = f"{counts['new']} published, {counts['known']} published before, {counts['refused']} refused."
     typer.echo(totals, err=at.out.as_json)
     if counts["known"]:
@@ -111,17 +116,22 @@ def _own_name(path: Path) -> str:
     return str(path.resolve())
 
 
-def _results(client: "Client", events: "Events", group: "list[Line]") -> Iterator[dict[str, Any]]:
+def _read_ahead(groups: Iterator["Group"]) -> Generator["Group", None, None]:
+    """Reads the next group while the server commits this one. Not for a pipe, whose read may never end."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, groups, None)
+        while (group := coming.result()) is not None:
+            coming = reader.submit(next, groups, None)
+            yield group
+
+
+def _results(client: "Client", group: "Group") -> Iterator[dict[str, Any]]:
     from arauto.views import Published
 
-    read: list[Any] = []
-    for _, line in group:
-        try:
-            read.append(events.read(line))
-        except Invalid as refusal:
-            read.append(str(refusal))
-    answers = client.publish_each(each for each in read if not isinstance(each, str))
-    for (number, _), event in zip(group, read, strict=True):
+    answers = client.publish_each(cast(Any, event) for _, event in group if not isinstance(event, str))
+    for number, event in group:
         if isinstance(event, str):
             yield {"line": number, "error": event}
         elif isinstance(answer := next(answers), Published):
