@@ -29,6 +29,8 @@ Reason = Literal[
     "malformed_body",
 ]
 Secrets = str | Iterable[str] | Mapping[str, str]
+# The headers from which each placeholder can be read.
+_Carriers = dict[str, list[tuple[str, Template]]]
 
 _LONGEST_HEADER = 8192
 # Each ed25519 check reads the whole body again, so a header may not ask for many.
@@ -54,8 +56,9 @@ class Verified(msgspec.Struct, frozen=True):
 
 
 class _Received:
-    def __init__(self, wire: Wire, headers: Mapping[str, str], body: bytes) -> None:
+    def __init__(self, wire: Wire, carriers: _Carriers, headers: Mapping[str, str], body: bytes) -> None:
         self._wire = wire
+        self._carriers = carriers
         self._headers = {name.lower(): value for name, value in headers.items()}
         self.body = body
 
@@ -82,9 +85,10 @@ class _Received:
         if name in self._wire.body.paths:
             found = value_at(self.document, self._wire.body.paths[name])
             return str(found) if isinstance(found, str | int) else None
-        headers = self._wire.headers.items()
-        carriers = [(n, template) for n, template in headers if name in template.names and template.readable]
+        carriers = self._carriers.get(name, [])
         present = [carrier for carrier in carriers if carrier[0].lower() in self._headers]
+        if len(present) == 1:
+            return self.header(*present[0])[name]
         values = {self.header(*carrier)[name] for carrier in present or carriers[:1]}
         if len(values) > 1:
             names = " and ".join(header for header, _ in present)
@@ -102,6 +106,10 @@ class Verifier:
     def __init__(self, wire: Wire, tolerance: int) -> None:
         self._wire = wire
         self._tolerance = tolerance
+        self._carriers: _Carriers = {}
+        for header, template in wire.headers.items():
+            for name in set(template.names) if template.readable else ():
+                self._carriers.setdefault(name, []).append((header, template))
 
     def verify(
         self,
@@ -129,7 +137,7 @@ class Verifier:
             secrets = [secrets]
         elif not isinstance(secrets, Mapping):
             secrets = list(secrets)
-        received = _Received(self._wire, headers, body)
+        received = _Received(self._wire, self._carriers, headers, body)
         fixed = {b"body": body} | self._url_values(url, query_order)
         if "body.sha256" in self._wire.signed:
             fixed[b"body.sha256"] = sha256(body).hexdigest().encode()

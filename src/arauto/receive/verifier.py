@@ -90,8 +90,10 @@ def _by_name(headers: Headers) -> dict[str, str]:
     """ASGI gives pairs of bytes, and some gateways a list of values for each name."""
     named = {}
     for name, value in headers.items() if hasattr(headers, "items") else headers:
-        values = value if isinstance(value, list | tuple) else [value]
-        named[_text(name).lower()] = ",".join(_text(one) for one in values if one is not None)
+        if type(value) is not str:
+            values = value if isinstance(value, list | tuple) else [value]
+            value = ",".join([_text(one) for one in values if one is not None])
+        named[_text(name).lower()] = value
     return named
 
 
