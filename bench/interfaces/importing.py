@@ -12,6 +12,13 @@ from bench.interfaces.rig import Rig, command, require
 
 # Endpoints, how many each tenant has, and the file's form. 10,000 is the most that one import takes.
 _FILES = ((1_000, 2, "csv"), (10_000, 2, "csv"), (10_000, 100, "json"))
+# What becomes of each endpoint, and what its row says: a word of its URL and its tenant's name, and its state.
+_PASSES = (
+    ("created", "hooks", "active"),
+    ("unchanged", "hooks", "active"),
+    ("changed", "moved", "active"),
+    ("paused", "moved", "paused"),
+)
 
 
 def imports(rig: Rig) -> Iterator[Figure]:
@@ -19,26 +26,27 @@ def imports(rig: Rig) -> Iterator[Figure]:
     for count, each, form in _FILES:
         with rig.server("--role", "api") as (node, _):
             file = rig.folder / f"endpoints.{form}"
-            start = command(node, "tenant", "list").seconds
-            for outcome, path in (("created", "hooks"), ("unchanged", "hooks"), ("changed", "moved")):
-                _write(file, count, each, f"{node.url.replace('http', 'https')}/{path}")
+            for outcome, path, state in _PASSES if count == _FILES[0][0] else _PASSES[:-1]:
+                _write(file, count, each, f"{node.url.replace('http', 'https')}/{path}", state)
                 cost = command(node, "import", file)
-                require(f" {count} {outcome}" in cost.output.splitlines()[-1], cost.output[-500:])
+                totals = f" {count} {outcome.replace('paused', 'changed')}"
+                require(totals in cost.output.splitlines()[-1], cost.output[-500:])
                 name = f"{count:,} endpoints {outcome}, {each} a tenant, {form}"
-                figure = Figure(name, 1e6 * (cost.seconds - start) / count, "µs each", usual.get(outcome))
+                figure = Figure(name, cost.seconds, "s", usual.get(outcome))
                 usual.setdefault(outcome, figure)
                 yield figure
 
 
-def _write(file: Path, count: int, each: int, url: str) -> None:
+def _write(file: Path, count: int, each: int, url: str, state: str) -> None:
     random = Random(count)
     rows = [
         {
             "tenant": f"shop-{n // each}",
-            "tenant_name": f"Padaria São João {n // each}",
+            "tenant_name": f"Padaria São João {n // each}, {url}",
             "id": f"hook-{n}",
             "url": f"{url}/{random.getrandbits(64):x}",
             "event_types": random.choice(["*", "order.paid", "order.paid,order.refunded"]),
+            "state": state,
             "secret": f"whsec_{b64encode(random.randbytes(24)).decode()}",
         }
         for n in range(count)

@@ -38,9 +38,9 @@ def client(rig: Rig) -> Iterator[Figure]:
             used = time.process_time()
             took = seconds_of(partial(client.publish_many, events))
             name, cpu = f"publish_many, {count:,} × {size} KB", time.process_time() - used
-            rate = Figure(name, count / took, "events/s", usual)
-            usual = usual or rate
-            yield from (rate, Figure(name, 1e6 * cpu / count, "µs CPU each"))
+            figure = Figure(name, took, "s", usual)
+            usual = usual or figure
+            yield from (figure, Figure(name, cpu, "s of CPU"))
 
 
 def _connect(node: Node) -> http.client.HTTPConnection:
@@ -76,8 +76,7 @@ def cli(rig: Rig) -> Iterator[Figure]:
         client.put_tenant("acme")
         one = ("publish", "--tenant", "acme", "--type", "order.paid", "--data", "{}")
         command(node, *one)
-        start = command(node, *one)
-        yield Figure("arauto publish, one event", start.seconds, "s")
+        yield Figure("arauto publish, one event", command(node, *one).seconds, "s")
         usual = None
         for count, size, escaped in (*((*each, False) for each in BACKLOGS), (*BACKLOGS[-1], True)):
             data = json.dumps(order(size), ensure_ascii=escaped)
@@ -90,7 +89,6 @@ def cli(rig: Rig) -> Iterator[Figure]:
             cost = command(node, "publish", file)
             require(cost.output.startswith(f"{count} published"), cost.output)
             name = f"arauto publish, {count:,} × {size} KB" + (", \\u escapes" if escaped else "")
-            rate = Figure(name, count / (cost.seconds - start.seconds), "events/s", usual)
-            usual = usual or rate
-            yield rate
-            yield Figure(name, 1e6 * (cost.cpu_seconds - start.cpu_seconds) / count, "µs CPU each")
+            took = Figure(name, cost.seconds, "s", usual)
+            usual = usual or took
+            yield from (took, Figure(name, cost.cpu_seconds, "s of CPU"))

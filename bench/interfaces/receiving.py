@@ -21,7 +21,7 @@ from tests.support.postgres import Cluster
 
 _KEY = token_bytes(24)
 _SECRET = f"whsec_{b64encode(_KEY).decode()}"
-_BACKLOGS = ((300, 1), (3_000, 1), (300, 100))
+_BACKLOGS = ((200, 1), (2_000, 1), (200, 100))
 _USUAL_HEADERS = {
     "Host": "127.0.0.1",
     "User-Agent": "Arauto",

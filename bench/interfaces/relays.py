@@ -64,16 +64,15 @@ def _relay(rig: Rig, fill: _Fill) -> Iterator[Figure]:
     with rig.server() as (node, client):
         client.put_tenant("acme")
         database = Database(node.database)
-        start = command(node, "relay", fill(1, 1), "--once")
+        yield Figure("relay, one event", command(node, "relay", fill(1, 1), "--once").seconds, "s")
         for count, size in BACKLOGS:
             name = f"{count:,} × {size} KB"
             events = [{"tenant": "acme", "type": "order.paid", "data": order(size)}] * count
             took = seconds_of(partial(client.publish_many, events))
-            yield (direct := Figure(f"publish_many, {name}", count / took, "events/s"))
+            yield (direct := Figure(f"publish_many, {name}", took, "s"))
             stored = count_events(database)
             cost = command(node, "relay", fill(count, size), "--once")
             require(count_events(database) == stored + count, f"The relay left events out: {cost.output}")
-            yield Figure(f"relay, {name}", count / (cost.seconds - start.seconds), "events/s", direct)
-            yield Figure(
-                f"relay, {name}", 1e6 * (cost.cpu_seconds - start.cpu_seconds) / count, "µs CPU each"
-            )
+            yield Figure(f"relay, {name}", cost.seconds, "s", direct)
+            yield Figure(f"relay, {name}", cost.cpu_seconds, "s of CPU")
+            yield Figure(f"relay, {name}", cost.megabytes, "MB at most")

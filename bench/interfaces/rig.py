@@ -23,6 +23,7 @@ from bench.dialects import Call
 from bench.interfaces.figures import seconds_of
 from bench.load import Accepted, Load
 from bench.node import Node, run_node
+from bench.processes import peak_megabytes
 
 CONNECTIONS = 128
 
@@ -30,6 +31,7 @@ CONNECTIONS = 128
 class Cost(NamedTuple):
     seconds: float
     cpu_seconds: float
+    megabytes: float
     output: str
 
 
@@ -82,11 +84,18 @@ def command(node: Node, *arguments: object) -> Cost:
     env = os.environ | {"ARAUTO_URL": node.url, "ARAUTO_API_KEY": node.key}
     line = [str(Path(sys.executable).with_name("arauto")), *map(str, arguments)]
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), perf_counter()
-    done = subprocess.run(line, env=env, capture_output=True, text=True)
+    megabytes, output = 0.0, None
+    with subprocess.Popen(line, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as done:
+        while output is None:
+            try:
+                output = done.communicate(timeout=0.2)[0]
+            except subprocess.TimeoutExpired:
+                # A child's ru_maxrss starts at its parent's, so the peak comes from /proc.
+                megabytes = max([megabytes, *peak_megabytes([done.pid])])
     seconds, after = perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
     if done.returncode:
-        raise BenchError(f"arauto {arguments[0]} failed: {done.stderr[-1500:]}")
-    return Cost(seconds, sum(after[:2]) - sum(before[:2]), done.stdout + done.stderr)
+        raise BenchError(f"arauto {arguments[0]} failed: {output[-1500:]}")
+    return Cost(seconds, sum(after[:2]) - sum(before[:2]), megabytes, output)
 
 
 def require(holds: object, otherwise: str) -> None:
