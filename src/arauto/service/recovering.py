@@ -14,6 +14,7 @@ from arauto.service.changes import Change, change, endpoint_of, reach, require_s
 from arauto.service.forms import RecoveryForm
 from arauto.service.node import Node
 from arauto.store import events, history, queue, recoveries
+from arauto.store.database import Tx
 from arauto.store.events import Event
 from arauto.store.records import Endpoint
 from arauto.store.recoveries import Recovery
@@ -117,18 +118,19 @@ async def get(node: Node, caller: Caller, tenant_id: str, endpoint_id: str, id: 
 
 
 async def advance(node: Node) -> bool:
-    more = False
+    async def step(tx: Tx, before: Recovery) -> tuple[bool, bool]:
+        more = await recover_step(tx, before.id, before.tenant, node.contracts, node.clock.now())
+        after = await recoveries.get(tx, before.id)
+        return more, after is not None and after.queued > before.queued
+
+    any_more = False
     for recovery in await node.database.read(recoveries.running):
-        step = partial(
-            recover_step,
-            id=recovery.id,
-            tenant_pk=recovery.tenant,
-            contracts=node.contracts,
-            now=node.clock.now(),
-        )
-        more |= await node.database.write(step)
-        node.worker.nudge()
-    return more
+        more, queued = await node.database.write(partial(step, before=recovery))
+        any_more |= more
+        # A nudge sets the writer to work, and chores then slow to a third of their pace.
+        if queued:
+            node.worker.nudge()
+    return any_more
 
 
 def _view(recovery: Recovery, endpoint_id: str) -> views.Recovery:
