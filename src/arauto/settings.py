@@ -52,6 +52,7 @@ class Settings(BaseSettings):
 
     role: Literal["both", "api", "worker"] = "both"
     processes: int = Field(1, ge=1, le=64)
+    courier: bool = True
     lease: Span = 8 * SECOND
     drain_delay: Span | None = None
     max_in_flight: int = Field(1536, ge=4)

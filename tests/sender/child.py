@@ -15,11 +15,12 @@ import uvloop
 
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.sender import Sender
+from arauto.delivery.tls import Roots
 
 
 def new_sender(ca_file, dns, proxy):
     policy = AddressPolicy([ip_network("127.0.0.0/8")], allow_http=True)
-    return Sender(policy, ca_file=Path(ca_file), dns_servers=[dns], proxy=proxy)
+    return Sender(policy, Roots(Path(ca_file)), dns_servers=[dns], proxy=proxy)
 
 
 async def starve(ca_file, dns, url, proxy=None):

@@ -9,6 +9,7 @@ import trustme
 
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.sender import Sender
+from arauto.delivery.tls import Roots
 from tests.sender.servers import Dns, Proxy, Receiver
 
 NAMES = ("127.0.0.1", "127.0.0.2", "::1", "hooks.arauto.test", "*.many.arauto.test", "xn--fa-hia.arauto.test")
@@ -54,8 +55,10 @@ class Lab:
         policy = AddressPolicy([ip_network(network) for network in allow.split()], allow_http)
         if isinstance(proxy, Proxy):
             proxy = f"{'https' if proxy.context else 'http'}://127.0.0.1:{proxy.port}"
-        options = {"ca_file": self.ca_file, "dns_servers": [self.dns.address], **options}
-        self.senders.append(Sender(policy, proxy=proxy, **options))
+        roots = Roots(options.pop("ca_file", self.ca_file))
+        self.senders.append(
+            Sender(policy, roots, proxy=proxy, **{"dns_servers": [self.dns.address], **options})
+        )
         return self.senders[-1]
 
     def route(self, url, sender=None, **options):

@@ -22,6 +22,7 @@ HELP = {
     "dns_servers": "Name servers for endpoints' hosts; by default the system's.",
     "role": "What this node does: api, worker or both.",
     "processes": "How many processes to run.",
+    "courier": "Let a busy process hand its sending to a second one, if a core is spare.",
     "lease": "How long a silent node keeps its endpoints.",
     "drain_delay": "How long to go on serving after SIGTERM, while /readyz fails.",
     "max_in_flight": "Requests in flight in one process.",
@@ -55,7 +56,7 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
         own = inspect.signature(command)
         parameters = [p for p in own.parameters.values() if p.kind is not p.VAR_KEYWORD]
         for name in names or HELP:
-            kind: Any = bool if name == "allow_http" else str
+            kind: Any = bool if name in ("allow_http", "courier") else str
             option = typer.Option(
                 help=HELP[name], show_default=False, metavar="" if kind is bool else "VALUE"
             )

@@ -1,5 +1,6 @@
 """How requests reach one version of one endpoint: signed by whom, and by which route."""
 
+from typing import Any
 from urllib.parse import urlsplit
 
 from arauto.contracts import Contract, Request, Signer
@@ -19,17 +20,18 @@ def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: st
     signer = contract.bind(url=url, secrets=secret.secrets, client_key=secret.client_key, query_order=order)
     # Credentials are for the origin that the endpoint has now.
     given = secret if same_origin(url, endpoint.url) else Credentials()
-    route = sender.route(
-        url,
-        timeout=contract.timeout,
-        response_chars=contract.response_chars,
-        headers=given.headers,
-        basic_auth=given.basic_auth,
-        oauth=OAuth(**given.oauth) if given.oauth else None,
-        client_cert=secret.client_cert,
-        client_cert_key=secret.client_cert_key,
-        ca_cert=options.ca_cert,
-    )
+    recipe: dict[str, Any] = {
+        "timeout": contract.timeout,
+        "response_chars": contract.response_chars,
+        "headers": given.headers,
+        "basic_auth": given.basic_auth,
+        "oauth": OAuth(**given.oauth) if given.oauth else None,
+        "client_cert": secret.client_cert,
+        "client_cert_key": secret.client_cert_key,
+        "ca_cert": options.ca_cert,
+    }
+    route = sender.route(url, **recipe)
+    route.recipe = url, recipe
     return signer, route
 
 

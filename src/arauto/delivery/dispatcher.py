@@ -12,7 +12,8 @@ from arauto.contracts import Request
 from arauto.delivery.channel import attempt_row, open_channel
 from arauto.delivery.lane import Lane, Share
 from arauto.delivery.memory import Memory
-from arauto.delivery.sender import Outcome, Sender
+from arauto.delivery.outcome import Outcome
+from arauto.delivery.outlet import BUSY, Outlet
 from arauto.errors import Refusal
 from arauto.ledger.batch import Job, Result
 from arauto.ledger.writer import Writer
@@ -42,14 +43,15 @@ class Dispatcher:
 
     def __init__(
         self,
-        sender: Sender,
+        outlet: Outlet,
         writer: Writer,
         memory: Memory,
         clock: Clock,
         slots: int,
         tend: Callable[[Lane], None],
     ) -> None:
-        self._sender = sender
+        self._outlet = outlet
+        outlet.on_room = self._take_turns_soon
         self._writer = writer
         self._memory = memory
         self._clock = clock
@@ -126,10 +128,10 @@ class Dispatcher:
 
     def _may_open(self, times: int = 1) -> bool:
         """New connections wait here, not in the sender, where the wait would be unfair and use up their timeout."""
-        return self._sender.opening < _OPENING * times
+        return self._outlet.current.opening < _OPENING * times
 
     def _take_turns_soon(self) -> None:
-        if not self._soon and self.sending < self._shared_slots:
+        if self._turns and not self._soon and self.sending < self._shared_slots:
             self._soon = True
             self._loop.call_soon(self._next_turn)
 
@@ -141,7 +143,6 @@ class Dispatcher:
         turns = self._turns
         while turns and self.sending < self._shared_slots and monotonic() < self.good_until:
             if not (turns[0].waiting[0].proven or self._may_open()):
-                self._take_turns_soon()
                 return
             share = turns.popleft()
             lane = share.waiting.popleft()
@@ -170,7 +171,7 @@ class Dispatcher:
         try:
             key = (job.contract, job.url)
             if (channel := lane.channels.get(key)) is None:
-                channel = open_channel(self._sender, endpoint, job.contract, job.url or endpoint.url)
+                channel = open_channel(self._outlet.sender, endpoint, job.contract, job.url or endpoint.url)
                 lane.channels[key] = channel
             request = channel[0].render(job.message, now)
         except Exception as error:
@@ -184,7 +185,9 @@ class Dispatcher:
             self._loop.call_soon(self._finished, flight, outcome)
             return
         flight = (lane, endpoint, job, request, now, lane.proven)
-        self._sender.send(channel[1], request.headers, request.body, self._finished, flight)
+        if self.sending >= BUSY:
+            self._outlet.note_busy()
+        self._outlet.current.send(channel[1], request.headers, request.body, self._finished, flight)
 
     def _finished(self, flight: _Flight, outcome: Outcome) -> None:
         lane, endpoint, job, request, at, was_proven = flight
@@ -195,7 +198,7 @@ class Dispatcher:
         if lane.closed or outcome.own_fault or share.tenant is None:
             self._take_back(lane, job)
         else:
-            counts = lane.failing if ok else self._sender.blames_endpoint(outcome, job.contract.timeout)
+            counts = lane.failing if ok else outcome.blames_endpoint
             lane.failing = not ok and (lane.failing or counts)
             row = attempt_row(job, endpoint, request, at, outcome)
             self._writer.tally.add(lane.pk, at, outcome.duration_ms, ok)
@@ -220,7 +223,9 @@ class Dispatcher:
             lane.ready
             and lane.window < lane.cap
             and lane.busy >= lane.window
-            and (self._answering < _FEW or duration_ms > 3 * self._usual_ms or not self._sender.behind)
+            and (
+                self._answering < _FEW or duration_ms > 3 * self._usual_ms or not self._outlet.current.behind
+            )
         ):
             lane.window += 1
 

@@ -42,6 +42,11 @@ class Outcome(msgspec.Struct, gc=False):
     # The fault may be on either side. The attempt is recorded, but does not count toward a pause.
     in_doubt: bool = False
 
+    @property
+    def blames_endpoint(self) -> bool:
+        """Whether this failure counts toward a pause."""
+        return not (self.in_doubt or self.error_code == "request")
+
     def hide(self, secrets: Iterable[str]) -> None:
         """Receivers quote credentials in their answers, and the history is open to those who may see none."""
         for secret in secrets:

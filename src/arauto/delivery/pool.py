@@ -32,6 +32,9 @@ _WARM_BATCH = 16
 # libcurl's timeout starts when it gets the transfer. A shorter wait is not worth taking off it.
 _NOTICEABLE_WAIT = 0.02
 
+# Called only when its turn has come, so that a burst goes through a few handles and not one each.
+Load = Callable[[], Transfer | None]
+
 
 class _Shard:
     __slots__ = ("due", "limit", "multi", "number", "peaked", "timer", "transfers", "used")
@@ -54,8 +57,9 @@ class Pool:
         # libcurl looks up a proxy's name itself, on descriptors that `opened` never hears of.
         self._sockets: Sockets[_Shard] = Sockets(self._on_ready, park=not proxied)
         self._shards: dict[int, _Shard] = {}
-        self._warm: deque[Transfer] = deque()
-        self._cold: deque[Transfer] = deque()
+        self._warm: deque[Load] = deque()
+        self._cold: deque[Load] = deque()
+        self.on_room: Callable[[], object] = lambda: None
         self._tick: asyncio.Handle | None = None
         self.opened = self._sockets.forget
         # When a slice last ran out with work left.
@@ -63,9 +67,9 @@ class Pool:
         descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
         self._idle = IDLE_CONNECTIONS if descriptors < 0 else min(IDLE_CONNECTIONS, descriptors // 4)
 
-    def add(self, transfer: Transfer, *, warm: bool) -> None:
+    def add(self, load: Load, *, warm: bool) -> None:
         """Start it on a later turn of the loop. A `warm` one will probably find a connection open."""
-        (self._warm if warm else self._cold).append(transfer)
+        (self._warm if warm else self._cold).append(load)
         if self._tick is None:
             self._tick = self._loop.call_soon(self._on_tick)
 
@@ -76,17 +80,20 @@ class Pool:
     def _on_tick(self) -> None:
         try:
             self._start(self._warm, _WARM_BATCH, _SLICE)
-            self._start(self._cold, 1, _COLD_SLICE)
+            if self._cold:
+                self._start(self._cold, 1, _COLD_SLICE)
+                self.on_room()
         finally:
             self._tick = self._loop.call_soon(self._on_tick) if self._warm or self._cold else None
 
-    def _start(self, queue: deque[Transfer], batch: int, seconds: float) -> None:
+    def _start(self, queue: deque[Load], batch: int, seconds: float) -> None:
         now = monotonic()
         end = now + seconds
         while queue and now < end:
             touched, handed = set(), []
             for _ in range(min(batch, len(queue))):
-                transfer = queue.popleft()
+                if (transfer := queue.popleft()()) is None:
+                    continue
                 route = transfer.route
                 shard = self._shard(hash(route.origin) % _SHARDS)
                 if queue is self._cold and shard and len(shard.transfers) >= _CROWDED:
@@ -183,7 +190,7 @@ class Pool:
 
     def close(self) -> list[Transfer]:
         """Close every connection, and return the transfers that had not finished."""
-        unfinished = [*self._warm, *self._cold]
+        unfinished = [transfer for load in (*self._warm, *self._cold) if (transfer := load())]
         for shard in list(self._shards.values()):
             unfinished += shard.transfers.values()
             self._close_shard(shard)

@@ -4,6 +4,7 @@ import re
 import sys
 from base64 import b64encode
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from ada_url import URL, HostType
@@ -31,6 +32,7 @@ class OAuth(msgspec.Struct, frozen=True):
 
 class Route:
     __slots__ = (
+        "abroad",
         "answer",
         "answered",
         "header_lines",
@@ -39,6 +41,7 @@ class Route:
         "oauth",
         "origin",
         "port",
+        "recipe",
         "refusal",
         "response_chars",
         "secrets",
@@ -46,6 +49,9 @@ class Route:
         "timeout",
         "tls",
     )
+
+    # The URL and the options that it was made from, for a courier to make its own.
+    recipe: tuple[str, dict[str, Any]]
 
     def __init__(self, url: str, timeout: int, response_chars: int, tls: TlsMaterial | None) -> None:
         parsed = URL(url)
@@ -66,6 +72,8 @@ class Route:
         self.refusal: Failure | None = None
         # The last attempt got an answer, so the next will probably find a connection open.
         self.answered = False
+        # What a courier knows it by.
+        self.abroad: object = None
 
 
 def header_lines(headers: Iterable[str]) -> list[bytes]:

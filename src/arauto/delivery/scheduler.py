@@ -9,7 +9,7 @@ from arauto.delivery.dispatcher import Dispatcher
 from arauto.delivery.lane import JOB_BYTES, Lane, Share
 from arauto.delivery.loader import Loader
 from arauto.delivery.memory import Memory
-from arauto.delivery.sender import Sender
+from arauto.delivery.outlet import Outlet
 from arauto.ledger.batch import Batch, Job, Result
 from arauto.ledger.directory import Directory
 from arauto.ledger.writer import Writer
@@ -30,7 +30,7 @@ class Scheduler:
         database: Database,
         directory: Directory,
         writer: Writer,
-        sender: Sender,
+        outlet: Outlet,
         clock: Clock,
         slots: int,
     ) -> None:
@@ -40,7 +40,7 @@ class Scheduler:
         self._loop = asyncio.get_running_loop()
         self._memory = Memory()
         self.loader = Loader(database, directory.contracts, self._memory, clock, self.tend)
-        self.dispatcher = Dispatcher(sender, writer, self._memory, clock, slots, self.tend)
+        self.dispatcher = Dispatcher(outlet, writer, self._memory, clock, slots, self.tend)
         self.lanes: dict[int, Lane] = {}
         self._shares: dict[int, Share] = {}
         # Given back, but not yet committed as such.

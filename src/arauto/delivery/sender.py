@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from math import inf
-from pathlib import Path
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -36,15 +36,14 @@ class Sender:
     def __init__(
         self,
         policy: AddressPolicy,
+        roots: Roots,
         *,
-        ca_file: Path | None = None,
         proxy: str | None = None,
         dns_servers: Sequence[str] = (),
     ) -> None:
         proxy = _proxy_url(proxy) if proxy else None
         self._loop = asyncio.get_running_loop()
         self._resolver = Resolver(policy, dns_servers)
-        roots = Roots(ca_file)
         self._pool = Pool(self._finished, proxied=proxy is not None)
         self._network = Network(policy, roots, proxy, self._pool.opened)
         self._tokens = Tokens(self._route, self.post)
@@ -110,6 +109,10 @@ class Sender:
             self._waiting.add(task)
             task.add_done_callback(lambda task: self._waited(task, now, done, token))
 
+    def on_room(self, listener: Callable[[], object]) -> None:
+        """Calls it when `opening` has fallen."""
+        self._pool.on_room = listener
+
     @property
     def behind(self) -> bool:
         """Whether requests are waiting for this process, so that more of them at once would gain nothing."""
@@ -119,14 +122,6 @@ class Sender:
     def opening(self) -> int:
         """How many requests wait for their turn to open a connection."""
         return self._pool.cold
-
-    def blames_endpoint(self, failure: Outcome, timeout: int) -> bool:
-        """Whether a failure counts toward a pause. A stall of ours runs out our timers, and the receiver's."""
-        if failure.in_doubt or failure.error_code == "request":
-            return False
-        if failure.status_code not in (None, 408):
-            return True
-        return self._stalls.within(failure.duration_ms / 1000) < timeout / 1000 / 4
 
     async def post(self, route: Route, headers: list[str], body: bytes) -> Outcome:
         future: asyncio.Future[Outcome] = self._loop.create_future()
@@ -182,6 +177,12 @@ class Sender:
     def _start(
         self, route: Route, headers: list[str], body: bytes, started: float, done: Done, token: object
     ) -> None:
+        load = partial(self._load, route, headers, body, started, done, token)
+        self._pool.add(load, warm=route.answered)
+
+    def _load(
+        self, route: Route, headers: list[str], body: bytes, started: float, done: Done, token: object
+    ) -> Transfer | None:
         try:
             # One look at all the headers finds the rare ones that libcurl cannot be given as they are.
             text = "\t".join(headers) + "\t"
@@ -191,9 +192,10 @@ class Sender:
             transfer = self._idle.pop() if reuse else Transfer(self._network, route.tls)
             transfer.started, transfer.done, transfer.token = started, done, token
             transfer.load(route, lines, body)
-            self._pool.add(transfer, warm=route.answered)
         except Exception as error:
             self._loop.call_soon(done, token, self._failure(error).outcome(_since(started)))
+            return None
+        return transfer
 
     def _finished(self, transfer: Transfer, code: int, message: str) -> None:
         route, duration = transfer.route, int((monotonic() - transfer.started) * 1000)
@@ -209,8 +211,11 @@ class Sender:
             except Exception as error:
                 outcome = self._failure(error).outcome(duration)
             if outcome is None:
-                self._pool.add(transfer, warm=False)
+                self._pool.add(lambda: transfer, warm=False)
                 return
+            if outcome.status_code in (None, 408):
+                # A stall of ours runs out our timers, and the receiver's.
+                outcome.in_doubt |= self._stalls.within(duration / 1000) >= route.timeout / 1000 / 4
         if route.secrets:
             outcome.hide(route.secrets)
         route.answered = not code

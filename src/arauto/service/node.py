@@ -1,14 +1,18 @@
 """The parts of one running process, put together."""
 
 import asyncio
+import os
 from collections.abc import Mapping
+from functools import partial
 
 from arauto.clock import Clock
 from arauto.contracts import Contract
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.lease import Lease
 from arauto.delivery.scheduler import Scheduler
+from arauto.delivery.outlet import Outlet
 from arauto.delivery.sender import Sender
+from arauto.delivery.tls import Roots
 from arauto.delivery.worker import Worker
 from arauto.ledger.admission import Admission
 from arauto.ledger.directory import Directory
@@ -41,8 +45,11 @@ class Node:
         self.mail_server = mail_server(settings)
         self.policy = AddressPolicy(settings.allow_networks, settings.allow_http)
         proxy = settings.proxy.get_secret_value() if settings.proxy else None
-        self.sender = Sender(
-            self.policy, ca_file=settings.ca_file, proxy=proxy, dns_servers=settings.dns_servers
+        self.outlet = Outlet(
+            partial(
+                Sender, self.policy, Roots(settings.ca_file), proxy=proxy, dns_servers=settings.dns_servers
+            ),
+            couriers=settings.courier and settings.processes < (os.cpu_count() or 1),
         )
         self.directory = Directory(database, contracts)
         self.admission = Admission(
@@ -50,7 +57,7 @@ class Node:
         )
         self.writer = Writer(database, self.directory, self.admission, clock)
         self.scheduler = Scheduler(
-            database, self.directory, self.writer, self.sender, clock, settings.max_in_flight
+            database, self.directory, self.writer, self.outlet, clock, settings.max_in_flight
         )
         lease = Lease(database, settings.lease, works=self.works)
         self.worker = Worker(

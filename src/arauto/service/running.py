@@ -38,7 +38,7 @@ async def run_node(
         node = Node(settings, contracts, database, clock or Clock(), board or Board())
         if node.spans:
             stack.push_async_callback(node.spans.close)
-        stack.push_async_callback(node.sender.close)
+        stack.push_async_callback(node.outlet.close)
         await node.worker.start()
         stack.push_async_callback(node.worker.stop, max(c.timeout for c in contracts.values()) / SECOND + 2)
         await stack.enter_async_context(node.monitor.running())

@@ -46,9 +46,9 @@ async def send_test(
         (number,) = await node.database.write(lambda tx: tx.numbers(1))
         now = node.clock.now()
         message = Message(contract.fresh_id(now), type, data, now, now, tenant.attributes, number, test=True)
-        signer, route = open_channel(node.sender, endpoint, contract, endpoint.url)
+        signer, route = open_channel(node.outlet.sender, endpoint, contract, endpoint.url)
         request = signer.render(message, now)
-        outcome = await node.sender.post(route, request.headers, request.body)
+        outcome = await node.outlet.sender.post(route, request.headers, request.body)
     finally:
         node.tests.remove(tenant.pk)
     if outcome.own_fault:

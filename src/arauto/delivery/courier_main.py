@@ -1,0 +1,75 @@
+"""The courier's own process: a sender that takes its requests from the socket on its standard input."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+from collections.abc import Callable
+from logging.handlers import QueueHandler
+from typing import Any
+
+import uvloop
+
+from arauto.delivery.link import Link, Orders, Report
+from arauto.delivery.sender import Outcome, Route, Sender
+
+
+class _Rounds:
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._routes: dict[int, Route] = {}
+        self._report: Report | None = None
+        # Its node has gone, and with it the right to send.
+        self.link = Link(self._received, lambda: os._exit(0))
+
+    def _received(self, message: Orders | Callable[[], Sender]) -> None:
+        if not isinstance(message, Orders):
+            self._sender = message()
+            self._sender.on_room(self._next_report)
+            self._next_report()
+            return
+        sender, routes, done = self._sender, self._routes, self._done
+        for number, url, options in message.opened:
+            routes[number] = sender.route(url, **options)
+        for ticket, number, headers, body in message.requests:
+            sender.send(routes[number], headers, body, done, ticket)
+        for number in message.closed:
+            del routes[number]
+        if message.cold or message.roll_call:
+            self._next_report().cold += message.cold
+
+    def _done(self, ticket: int, outcome: Outcome) -> None:
+        (self._report or self._next_report()).outcomes.append((ticket, outcome))
+
+    def put_nowait(self, record: Any) -> None:
+        """The node writes the log, in its format and with its secrets masked."""
+        self._next_report().logs.append(record)
+
+    def _next_report(self) -> Report:
+        if self._report is None:
+            self._report = Report()
+            self._loop.call_soon(self._send, self._report)
+        return self._report
+
+    def _send(self, report: Report) -> None:
+        self._report = None
+        report.opening, report.behind = self._sender.opening, self._sender.behind
+        self.link.send(report)
+
+
+async def _serve() -> None:
+    rounds = _Rounds()
+    logging.basicConfig(handlers=[QueueHandler(rounds)], format="%(message)s")
+    await asyncio.get_running_loop().connect_accepted_socket(lambda: rounds.link, socket.socket(fileno=0))
+    await asyncio.Future()
+
+
+if __name__ == "__main__":
+    # A terminal or a service manager signals the whole group, and the node needs its attempts finished.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    uvloop.run(_serve())

@@ -1,0 +1,64 @@
+"""What a node and its courier tell each other, over a socket pair that nothing else can reach."""
+
+import asyncio
+import logging
+import pickle
+from collections.abc import Callable
+from typing import Any, cast
+
+from msgspec import Struct, field
+
+from arauto.delivery.outcome import Outcome
+
+_LENGTH_BYTES = 4
+
+
+class Orders(Struct):
+    """To the courier. Routes are opened before the requests are sent, and closed after."""
+
+    # (route, url, the options of `Sender.route`)
+    opened: list[tuple[int, str, dict[str, Any]]] = field(default_factory=list)
+    # (ticket, route, headers, body)
+    requests: list[tuple[int, int, list[str], bytes]] = field(default_factory=list)
+    closed: list[int] = field(default_factory=list)
+    # How many of the requests will probably need a new connection.
+    cold: int = 0
+    # Asks for a report even if there is nothing to tell.
+    roll_call: bool = False
+
+
+class Report(Struct):
+    """From the courier."""
+
+    outcomes: list[tuple[int, Outcome]] = field(default_factory=list)
+    logs: list[logging.LogRecord] = field(default_factory=list)
+    # How many cold requests it has been given since its last report, and how many now wait in its sender.
+    cold: int = 0
+    opening: int = 0
+    behind: bool = False
+
+
+class Link(asyncio.Protocol):
+    def __init__(self, received: Callable[[Any], None], lost: Callable[[], None]) -> None:
+        self._received = received
+        self._lost = lost
+        self._buffer = bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._lost()
+
+    def send(self, message: object) -> None:
+        if not self.transport.is_closing():
+            text = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+            self.transport.writelines((len(text).to_bytes(_LENGTH_BYTES), text))
+
+    def data_received(self, data: bytes) -> None:
+        buffer = self._buffer
+        buffer += data
+        while len(buffer) >= (end := _LENGTH_BYTES + int.from_bytes(buffer[:_LENGTH_BYTES])):
+            message = pickle.loads(memoryview(buffer)[_LENGTH_BYTES:end])
+            del buffer[:end]
+            self._received(message)
