@@ -71,6 +71,7 @@ class Worker:
         """Returns once every attempt that is due on this process has been made and recorded."""
         while await self.poll() or not (self._writer.idle and self._scheduler.quiet):
             self._scheduler.tend_all()
+            self._writer.hurry()
             await asyncio.sleep(0.005)
 
     async def stop(self, seconds: float) -> None:

@@ -13,9 +13,9 @@ from arauto.ledger import settling
 from arauto.ledger.admission import Admission, Admitted
 from arauto.ledger.batch import Batch
 from arauto.ledger.directory import no_tenant
-from arauto.ledger.fanout import fan_out
+from arauto.ledger.fanout import count_numbers, fan_out
 from arauto.ledger.repeats import drop_repeats
-from arauto.store import keys, nodes, schedules, tallies, tenants
+from arauto.store import keys, nodes, premises, schedules, tallies, tenants
 from arauto.store.database import Statement, Tx
 from arauto.store.records import Tenant
 
@@ -40,7 +40,10 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
 
     statements: list[Statement] = [(tallies.ADD, batch.tallies)]
     if admitted:
-        statements += await fan_out(tx, batch, admitted)
+        fanned = fan_out(batch, admitted, await tx.numbers(count_numbers(admitted)))
+        await fanned.lease_free(tx, batch)
+        fanned.hand_over(batch)
+        statements += fanned.statements()
     if results:
         statements += settling.record(results, batch.now)
     await tx.together(*statements)
@@ -60,15 +63,23 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
         batch.more_to_claim = len(claims) == _CLAIMS
 
 
-async def _lock(tx: Tx, batch: Batch) -> dict[int, Tenant]:
-    """Locks the batch's tenants, and gives those that still exist, as they now are."""
+def tenants_of(batch: Batch) -> dict[int, Tenant]:
+    """The newest reading that the batch has of each."""
     current: dict[int, Tenant] = {}
     for tenant in [entry[1] for entry in batch.admitted] + [result.tenant for result in batch.results]:
         if (other := current.setdefault(tenant.pk, tenant)) is not tenant and other.version < tenant.version:
             current[tenant.pk] = tenant
+    return current
+
+
+async def _lock(tx: Tx, batch: Batch) -> dict[int, Tenant]:
+    """Locks the batch's tenants, and gives those that still exist, as they now are."""
+    current = tenants_of(batch)
     others = {tenant for tenant, _, _ in batch.releases} - current.keys()
     pks = [*current, *others]
-    count, versions, revoked, leased = await tenants.lock_and_check(tx, pks, list(batch.key_pks), batch.lease)
+    count, versions, revoked, leased = await premises.lock_and_check(
+        tx, pks, list(batch.key_pks), batch.lease
+    )
     if revoked:
         raise KeysRevoked(await keys.revoked_among(tx, list(batch.key_pks)))
     if batch.lease is not None and not leased:

@@ -1,28 +1,69 @@
 """Turns admitted events into rows: the event, and a delivery for each endpoint that gets it."""
 
+from collections.abc import Iterable
+
 import msgspec
+from msgspec import Struct, field
 
 from arauto.contracts import Message
 from arauto.ledger.admission import Admitted
 from arauto.ledger.batch import Batch, Job
 from arauto.store import events, queue, schedules
 from arauto.store.database import Row, Statement, Tx
+from arauto.store.records import Endpoint
 
 
-async def fan_out(tx: Tx, batch: Batch, admitted: list[Admitted]) -> list[Statement]:
-    """The statements that store these events. Hold the tenants' locks."""
-    numbers = iter(await tx.numbers(sum([len(entry[3]) or 1 for entry in admitted])))
-    event_rows: list[Row] = []
-    deliveries: list[Row] = []
-    pending: list[Row] = []
-    unheld: dict[int, int] = {}
-    held, handovers = batch.held, batch.handovers
+class Fanned(Struct):
+    events: list[Row] = field(default_factory=list)
+    deliveries: list[Row] = field(default_factory=list)
+    pending: list[Row] = field(default_factory=list)
+    handovers: list[tuple[Endpoint, int, Job]] = field(default_factory=list)
+    # The endpoints that this process does not lease, each with its earliest due time.
+    unheld: dict[int, int] = field(default_factory=dict)
+
+    async def lease_free(self, tx: Tx, batch: Batch) -> None:
+        """Takes the free endpoints that are due out of `unheld`. The rest are left to be flagged."""
+        if batch.lease is not None and batch.takes_more:
+            due = [
+                pk for pk, due_at in self.unheld.items() if due_at <= batch.now and pk not in batch.shunned
+            ]
+            for claim in await schedules.take_free(tx, batch.lease, due) if due else ():
+                batch.claims.append(claim)
+                del self.unheld[claim.endpoint]
+
+    def statements(self) -> list[Statement]:
+        return [
+            (events.INSERT, self.events),
+            (queue.INSERT_DELIVERIES, self.deliveries),
+            (queue.INSERT_PENDING, self.pending),
+            (schedules.FLAG, list(self.unheld.items())),
+        ]
+
+    def hand_over(self, batch: Batch) -> None:
+        batch.handovers = self.handovers
+        if unheld := self.unheld:
+            batch.handovers = [entry for entry in self.handovers if entry[0].pk not in unheld]
+            batch.work_for_others |= min(unheld.values()) <= batch.now
+
+
+def count_numbers(admitted: list[Admitted]) -> int:
+    return sum([len(entry[3]) or 1 for entry in admitted])
+
+
+def fan_out(batch: Batch, admitted: list[Admitted], drawn: Iterable[int]) -> Fanned:
+    fanned, numbers, held = Fanned(), iter(drawn), batch.held
+    deliveries, pending, handovers, unheld = (
+        fanned.deliveries,
+        fanned.pending,
+        fanned.handovers,
+        fanned.unheld,
+    )
     for event, tenant, contract, endpoints in admitted:
         # An event shares its number with its first delivery, so one-endpoint tenants see no gaps.
         first = number = next(numbers)
         id, type, data, now, extra = event.id, event.type, event.data, event.accepted_at, event.extra
         occurred_at = now if event.occurred_at is None else event.occurred_at
-        event_rows.append(
+        fanned.events.append(
             (first, tenant.pk, id, event.kind, type, contract.name, occurred_at, now, tenant.attributes,
              event.idempotency_key, msgspec.json.encode(extra).decode() if extra else None, data)
         )  # fmt: skip
@@ -43,23 +84,4 @@ async def fan_out(tx: Tx, batch: Batch, admitted: list[Admitted]) -> list[Statem
                 handovers.append((endpoint, due_at, job))
                 if pk not in held and (pk not in unheld or due_at < unheld[pk]):
                     unheld[pk] = due_at
-    if unheld:
-        await _lease_free(tx, batch, unheld)
-    return [
-        (events.INSERT, event_rows),
-        (queue.INSERT_DELIVERIES, deliveries),
-        (queue.INSERT_PENDING, pending),
-        (schedules.FLAG, list(unheld.items())),
-    ]
-
-
-async def _lease_free(tx: Tx, batch: Batch, unheld: dict[int, int]) -> None:
-    """Takes the free endpoints that are due out of `unheld`. The rest are left to be flagged."""
-    if batch.lease is not None and batch.takes_more:
-        due = [pk for pk, due_at in unheld.items() if due_at <= batch.now and pk not in batch.shunned]
-        for claim in await schedules.take_free(tx, batch.lease, due) if due else ():
-            batch.claims.append(claim)
-            del unheld[claim.endpoint]
-    if unheld:
-        batch.handovers = [entry for entry in batch.handovers if entry[0].pk not in unheld]
-        batch.work_for_others |= min(unheld.values()) <= batch.now
+    return fanned

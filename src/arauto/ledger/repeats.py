@@ -10,12 +10,19 @@ from arauto.ledger.admission import Admitted, Publication
 from arauto.store import events
 from arauto.store.database import Tx
 from arauto.store.events import SUPPRESSED, Event
+from arauto.store.premises import Names
+
+
+def names_of(admitted: list[Admitted]) -> tuple[Names, Names]:
+    """The idempotency keys, and the ids that are not random, each with its tenant."""
+    keys = [(tenant.pk, e.idempotency_key) for e, tenant, _, _ in admitted if e.idempotency_key is not None]
+    ids = [(tenant.pk, e.id) for e, tenant, contract, _ in admitted if e.given_id or contract.derived_ids]
+    return keys, ids
 
 
 async def drop_repeats(tx: Tx, admitted: list[Admitted]) -> list[Admitted]:
     """Those that are to be stored. The others are marked as duplicates or refused. Hold the tenants' locks."""
-    keys = [(tenant.pk, e.idempotency_key) for e, tenant, _, _ in admitted if e.idempotency_key is not None]
-    ids = [(tenant.pk, e.id) for e, tenant, contract, _ in admitted if e.given_id or contract.derived_ids]
+    keys, ids = names_of(admitted)
     if not (keys or ids):
         return admitted
     by_key: dict[tuple[int, str | None], Event | Publication] = {

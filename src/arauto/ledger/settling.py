@@ -32,6 +32,12 @@ def record(results: list[Result], now: int) -> list[Statement]:
     return [(queue.INSERT_ATTEMPTS, attempts), (queue.END, ended), (queue.POSTPONE, postponed)]
 
 
+def is_unchanged(result: Result, tenant: Tenant) -> bool:
+    """Whether the endpoint is as it was when the attempt began."""
+    endpoint = tenant.endpoints.get(result.endpoint.pk)
+    return endpoint is not None and endpoint.version == result.endpoint.version
+
+
 async def follow_up(
     tx: Tx,
     batch: Batch,
@@ -42,8 +48,8 @@ async def follow_up(
     """What the few results that are not plain successes lead to. Runs after `record`'s statements."""
     arrived_anyway, exhausted, counted = [], [], []
     for result in results:
-        endpoint = current[result.tenant.pk].endpoints.get(result.endpoint.pk)
-        unchanged = endpoint is not None and endpoint.version == result.endpoint.version
+        tenant = current[result.tenant.pk]
+        endpoint, unchanged = tenant.endpoints.get(result.endpoint.pk), is_unchanged(result, tenant)
         # A failure from before a change may be what the change mends. A success always ends the run.
         if result.counts and (unchanged or (result.ok and endpoint and endpoint.state == "active")):
             counted.append(result)

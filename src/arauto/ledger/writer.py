@@ -13,6 +13,7 @@ from arauto.ledger.admission import Admission, Admitted
 from arauto.ledger.batch import Batch, Holdings, Result
 from arauto.ledger.commit import KeysRevoked, commit
 from arauto.ledger.directory import Directory
+from arauto.ledger.routine import commit_routine
 from arauto.ledger.tally import Tally
 from arauto.store.database import Database
 
@@ -23,6 +24,8 @@ _QUEUED_BYTES = 96 * 1024 * 1024
 # About what an event or a delivery weighs in memory, beside the data.
 _ROW_BYTES = 400
 _RETRY_SECONDS = 0.2
+# Nothing waits for a plain success to be recorded, and a publish would wait behind a commit of its own.
+_SUCCESS_WAITS_SECONDS = 0.02
 
 _Waiter = tuple[list[Admitted], int | None, int, "asyncio.Future[bool]"]
 
@@ -43,7 +46,8 @@ class Writer:
         self._queued_bytes = 0
         self._results: list[Result] = []
         self._releases: list[tuple[int, int, int]] = []
-        self._looks = self._in_doubt = False
+        self._looks = self._in_doubt = self._awake = False
+        self._timer: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
 
     def publish(self, admitted: list[Admitted], key_pk: int | None) -> "asyncio.Future[bool]":
@@ -64,7 +68,10 @@ class Writer:
 
     def settle(self, result: Result) -> None:
         self._results.append(result)
-        self.wake()
+        if result.counts or not result.ok or result.endpoint.options.ordered:
+            self.wake()
+        elif self._timer is None:
+            self._timer = self._loop.call_later(_SUCCESS_WAITS_SECONDS, self.wake)
 
     def release(self, tenant: int, endpoint: int, not_before: int) -> None:
         self._releases.append((tenant, endpoint, not_before))
@@ -77,15 +84,21 @@ class Writer:
 
     def forget_lease(self) -> None:
         self.holdings.lease = None
-        self._results, self._releases = [], []
+        self._results, self._releases, self._timer = [], [], None
 
     def wake(self) -> None:
+        self._awake = True
         if self._task is None:
             self._task = self._loop.create_task(self._run())
 
+    def hurry(self) -> None:
+        """Record the successes that wait."""
+        if self._results:
+            self.wake()
+
     @property
     def idle(self) -> bool:
-        return self._task is None
+        return self._task is None and not self._results
 
     async def close(self, seconds: float) -> None:
         self.tally.hurry()
@@ -95,13 +108,17 @@ class Writer:
 
     async def _run(self) -> None:
         try:
-            while self._waiters or self._results or self._releases or self._looks or self.tally.due():
+            while self._waiters or (
+                self._awake and (self._results or self._releases or self._looks or self.tally.due())
+            ):
                 await self._commit()
         finally:
             self._task = None
 
     def _gather(self) -> tuple[Batch, list[_Waiter]]:
-        holdings = self.holdings
+        if self._timer:
+            self._timer.cancel()
+        holdings, self._timer, self._awake = self.holdings, None, False
         batch = Batch(
             self._clock.now(), holdings.lease, holdings.endpoints, holdings.takes_more, set(holdings.shunned)
         )
@@ -123,7 +140,8 @@ class Writer:
         batch, waiters = self._gather()
         work = partial(commit, batch=batch, admission=self._admission, contracts=self._directory.contracts)
         try:
-            await self._database.write(work, hot=True)
+            if not await commit_routine(self._database, batch):
+                await self._database.write(work, hot=True)
         except KeysRevoked as revoked:
             _refuse(
                 [w for w in waiters if w[1] in revoked.pks], Unauthorized("This API key has been revoked.")
@@ -152,6 +170,7 @@ class Writer:
             self._results[:0] = batch.results
             self._releases[:0] = batch.releases
         self._looks |= batch.looks
+        self._awake = True
 
     async def _failed(self, batch: Batch, waiters: list[_Waiter], error: Exception) -> None:
         if isinstance(error, Unavailable):

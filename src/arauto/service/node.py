@@ -9,8 +9,8 @@ from arauto.clock import Clock
 from arauto.contracts import Contract
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.lease import Lease
-from arauto.delivery.scheduler import Scheduler
 from arauto.delivery.outlet import Outlet
+from arauto.delivery.scheduler import Scheduler
 from arauto.delivery.sender import Sender
 from arauto.delivery.tls import Roots
 from arauto.delivery.worker import Worker

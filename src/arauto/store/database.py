@@ -11,7 +11,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from arauto.errors import Unavailable
 from arauto.store.cipher import Cipher
@@ -23,12 +23,21 @@ Work: TypeAlias = Callable[["Tx"], Coroutine[Any, Any, T]]
 
 ROWS = re.compile(r"rows\(\$(\d+):([^)]*)\)")
 PARAMETER = re.compile(r"\$(\d+)")
-
+# The type of a `rows` column of new event and delivery numbers. It is bigint, but see `Database.write_if`.
+DRAWN = "drawn"
 
 # For a connection, and again for a lock.
 WAIT_SECONDS = 10
 # Each holds a request in memory.
 MOST_WAITING = 512
+
+
+class Condition(NamedTuple):
+    """Met if `sql` gives a row. `first` is a statement to run before it, so that it sees what that waited for."""
+
+    sql: str
+    parameters: list[Any]
+    first: str | None = None
 
 
 def columns_of(rows: re.Match[str]) -> list[list[str]]:
@@ -98,6 +107,8 @@ class Database(ABC):
     cipher: Cipher
     # Whether `notify` reaches other processes.
     hints = False
+    # Whether it has `write_if`, which pays only where each statement is a round trip.
+    writes_at_once = False
     _waiting = 0
 
     @abstractmethod
@@ -107,6 +118,15 @@ class Database(ABC):
     @abstractmethod
     async def read(self, work: Work[T], *, hot: bool = False) -> T:
         """Run `work` on one snapshot."""
+
+    async def write_if(
+        self, condition: Condition, count: int, *statements: Statement
+    ) -> Sequence[int] | None:
+        """If the condition is met, draws `count` numbers, runs the statements `together` and commits.
+
+        A `drawn` column holds places among those numbers, from 1. Gives them, or None if nothing was written.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     async def close(self) -> None: ...

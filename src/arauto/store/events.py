@@ -21,7 +21,7 @@ _SELECT = "SELECT " + ", ".join(f"e.{column}" for column in _COLUMNS.split(", ")
 # With `tenant = $1`, PostgreSQL would walk everyone's events once one tenant has most of them.
 _AFTER = "(tenant, number) > ($1::bigint, $2::bigint) AND tenant <= $1"
 
-INSERT = f"""INSERT INTO events ({_COLUMNS}) SELECT * FROM rows($1: number bigint, tenant bigint, id text,
+INSERT = f"""INSERT INTO events ({_COLUMNS}) SELECT * FROM rows($1: number drawn, tenant bigint, id text,
     kind bigint, type text, contract text, occurred_at bigint, accepted_at bigint, attributes text,
     idempotency_key text, extra text, data bytea) AS r"""
 
@@ -53,17 +53,19 @@ class Event(Struct, gc=False):
     data: bytes | None
 
 
+def namesakes(column: str, parameter: int) -> str:
+    """The events that have given (tenant, `column`) pairs. The `+ 0` keeps a planner off the tenant's whole feed."""
+    return f"""FROM rows(${parameter}: tenant bigint, given text) AS r CROSS JOIN events e
+               WHERE e.{column} = r.given AND e.tenant + 0 = r.tenant"""
+
+
 async def with_keys(tx: Tx, keys: Sequence[tuple[int, str]]) -> list[Event]:
-    """The events that have these (tenant, idempotency key) pairs."""
-    sql = f"""{_SELECT} FROM rows($1: tenant bigint, given text) AS r CROSS JOIN events e
-              WHERE e.idempotency_key = r.given AND e.tenant + 0 = r.tenant"""
+    sql = f"{_SELECT} {namesakes('idempotency_key', 1)}"
     return [Event(*row) for row in await tx.all(sql, list(keys))] if keys else []
 
 
 async def with_ids(tx: Tx, ids: Sequence[tuple[int, str]]) -> list[Event]:
-    """The events that have these (tenant, id) pairs. The `+ 0` keeps a planner off the tenant's whole feed."""
-    sql = f"""{_SELECT} FROM rows($1: tenant bigint, given text) AS r CROSS JOIN events e
-              WHERE e.id = r.given AND e.tenant + 0 = r.tenant ORDER BY e.number"""
+    sql = f"{_SELECT} {namesakes('id', 1)} ORDER BY e.number"
     return [Event(*row) for row in await tx.all(sql, list(ids))] if ids else []
 
 

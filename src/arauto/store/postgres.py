@@ -1,12 +1,10 @@
-"""The PostgreSQL dialect. It keeps no session state, so it works behind a transaction pooler."""
+"""The PostgreSQL dialect. Behind a transaction pooler it keeps no session state."""
 
 from __future__ import annotations
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, TypeVar, cast
 from uuid import uuid4
 
@@ -15,34 +13,31 @@ from asyncpg import exceptions
 
 from arauto.errors import Unavailable
 from arauto.store.database import (
-    ROWS,
     WAIT_SECONDS,
+    Condition,
     Database,
     Row,
     Statement,
     Tx,
     Work,
-    columns_of,
-    parameter_count,
     unavailable,
 )
+from arauto.store.postgres_sql import NUMBERS, bind, merge, merge_if
 
 T = TypeVar("T")
 
 # Every statement here is written for an index. A plan cached while a table was still small would
 # otherwise go on scanning it as it grows.
-_PLANS = (
-    "SET LOCAL enable_seqscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off;"
-    "SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"
-)
-_PATIENCE = f"SET LOCAL lock_timeout = {WAIT_SECONDS * 1000};"
-_HOT = "SET LOCAL plan_cache_mode = force_generic_plan;"
-# The timeout frees the locks of a frozen node well within a lease.
-_WRITE = (
-    f"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 4000;"
-    f"{_PATIENCE}{_PLANS}"
-)
-_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PATIENCE}{_PLANS}"
+_SETTINGS = {
+    **dict.fromkeys(
+        ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_bitmapscan", "jit"), "off"
+    ),
+    "lock_timeout": str(WAIT_SECONDS * 1000),
+}
+_HOT = {"plan_cache_mode": "force_generic_plan"}
+# It frees the locks of a frozen node well within a lease.
+_WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 4000;"
+_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 _STATEMENT_SECONDS = 60
 _SCHEMA_LOCK = int.from_bytes(b"arauto")
 _CHANNEL = "arauto"
@@ -62,31 +57,10 @@ _OUTAGES = (
     exceptions.InvalidCatalogNameError,
     # Another node has migrated a table.
     exceptions.InvalidCachedStatementError,
+    # What asyncpg raises on a connection that it has found closed.
+    exceptions.InterfaceError,
+    exceptions.InternalClientError,
 )
-
-
-@lru_cache(maxsize=1024)
-def _translate(sql: str) -> tuple[str, list[tuple[int, int]]]:
-    """The PostgreSQL text, and the (parameter, width) of each `rows` form, which becomes an array a column."""
-    tables: list[tuple[int, int]] = []
-    count = parameter_count(sql)
-
-    def table(match: re.Match[str]) -> str:
-        nonlocal count
-        columns = columns_of(match)
-        numbers = [int(match[1]), *range(count + 1, count + len(columns))]
-        count += len(columns) - 1
-        tables.append((numbers[0] - 1, len(columns)))
-        arrays = ", ".join(f"${number}::{kind}[]" for number, (_, kind) in zip(numbers, columns, strict=True))
-        return f"(SELECT * FROM unnest({arrays}) AS u({', '.join(name for name, _ in columns)}))"
-
-    return ROWS.sub(table, sql), tables
-
-
-@lru_cache(maxsize=256)
-def _merge(statements: tuple[str, ...]) -> str:
-    parts = (f"w{n} AS ({sql.replace('$1', f'${n}')})" for n, sql in enumerate(statements, 1))
-    return f"WITH {', '.join(parts)} SELECT"
 
 
 class _Tx(Tx):
@@ -95,25 +69,18 @@ class _Tx(Tx):
         self.connection = connection
 
     async def all(self, sql: str, *parameters: Any) -> Sequence[Row]:
-        text, tables = _translate(sql)
-        values = list(parameters)
-        for parameter, width in tables:
-            values[parameter], *others = (
-                zip(*values[parameter], strict=True) if values[parameter] else [()] * width
-            )
-            values += others
+        text, values = bind(sql, parameters)
         return cast(Sequence[Row], await self.connection.fetch(text, *values))
 
     async def together(self, *statements: Statement) -> None:
         if wanted := {sql: rows for sql, rows in statements if rows}:
-            await self.all(_merge(tuple(wanted)), *wanted.values())
+            await self.all(merge(tuple(wanted)), *wanted.values())
 
     async def script(self, sql: str) -> None:
         await self.connection.execute(sql)
 
     async def numbers(self, count: int) -> Sequence[int]:
-        sql = "SELECT array_agg(nextval('numbers')) FROM generate_series(1, $1::bigint)"
-        return sorted(await self.value(sql, count) or ())
+        return cast(Sequence[int], await self.value(f"SELECT {NUMBERS.format(count='$1')}", count))
 
     async def skip_numbers(self, through: int) -> None:
         # ALTER holds other nodes' `nextval` off, so the series cannot be set back by a race.
@@ -132,8 +99,8 @@ async def _keep_session(connection: Any) -> None:
 async def _roll_back(connection: Any, error: BaseException) -> None:
     """Or drops the connection: asyncpg would wait without end for a silent server to confirm a cancellation."""
     # A primary that has become a standby keeps its connections.
-    sound = not isinstance(error, TimeoutError | exceptions.ReadOnlySQLTransactionError)
-    with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
+    sound = not isinstance(error, OSError | exceptions.ReadOnlySQLTransactionError)
+    with suppress(*_OUTAGES):
         if sound:
             async with asyncio.timeout(WAIT_SECONDS):
                 await connection.execute("ROLLBACK")
@@ -145,36 +112,46 @@ async def _roll_back(connection: Any, error: BaseException) -> None:
 
 async def _release(pool: asyncpg.Pool[asyncpg.Record], connection: Any) -> None:
     """The pool closes a connection that it cannot take back."""
-    with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
+    with suppress(*_OUTAGES):
         await pool.release(connection, timeout=WAIT_SECONDS)
 
 
 class Postgres(Database):
     dialect = "postgres"
+    writes_at_once = True
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._name = uuid4().hex
+        self._name = f"arauto {uuid4().hex}"
         self._pools: dict[bool, asyncpg.Pool[asyncpg.Record]] = {}
         self._listener: asyncpg.Connection[asyncpg.Record] | None = None
         self._hint: asyncio.Task[None] | None = None
         self._hint_again = False
         self._releases: set[asyncio.Task[None]] = set()
-        self._begin_write = _WRITE
         self._pooled = False
+        # What a transaction sets for itself, on a hot connection and on another.
+        self._local: dict[bool, str] = {}
+        # The server processes of lost connections, which may yet receive a statement that commits itself.
+        self._strays: set[int] = set()
 
     async def connect(self) -> None:
+        settings = dict(_SETTINGS)
         probe = await asyncpg.connect(self._url, timeout=WAIT_SECONDS, statement_cache_size=0)
         try:
             async with probe.transaction():
                 # A pooler greets with a process id of its own making.
                 self._pooled = probe.get_server_pid() != await probe.fetchval("SELECT pg_backend_pid()")
                 if await probe.fetchval("SHOW synchronous_commit") == "off":
-                    self._begin_write += "SET LOCAL synchronous_commit = on;"
+                    settings["synchronous_commit"] = "on"
         finally:
             await probe.close()
         self.hints = not self._pooled
         for hot, size in ((True, 4), (False, 6)):
+            own, session = settings | _HOT if hot else settings, {"application_name": self._name}
+            if self._pooled:
+                self._local[hot] = "".join(f"SET LOCAL {name} = {value};" for name, value in own.items())
+            else:
+                session |= own | {"default_transaction_isolation": "read committed"}
             self._pools[hot] = await asyncpg.create_pool(
                 self._url,
                 min_size=0,
@@ -184,26 +161,65 @@ class Postgres(Database):
                 statement_cache_size=0 if self._pooled else 256,
                 max_cached_statement_lifetime=0,
                 reset=_keep_session,
-                server_settings={"application_name": "arauto"},
+                server_settings=session,
             )
 
     async def write(self, work: Work[T], *, hot: bool = False) -> T:
         with self._in_line(hot):
-            return await self._transact(work, self._begin_write, hot)
+            if hot and self._strays:
+                await self._transact(self._end_strays, _READ, hot)
+            return await self._transact(work, _WRITE, hot)
 
     async def read(self, work: Work[T], *, hot: bool = False) -> T:
         with self._in_line(hot):
             return await self._transact(work, _READ, hot)
 
-    async def _transact(self, work: Work[T], begin: str, hot: bool) -> T:
+    async def write_if(
+        self, condition: Condition, count: int, *statements: Statement
+    ) -> Sequence[int] | None:
+        wanted = {sql: rows for sql, rows in statements if rows}
+        parameters = [*condition.parameters, count, *wanted.values()]
+        text, values = bind(merge_if(condition.sql, tuple(wanted)), parameters, conditional=True)
+        alone = not (self._pooled or condition.first)
+
+        async def work(tx: Any) -> Sequence[int] | None:
+            process = tx.connection.get_server_pid()
+            try:
+                return cast(Sequence[int] | None, await tx.connection.fetchval(text, *values))
+            except _OUTAGES as error:
+                if alone:
+                    self._strays.add(process)
+                    raise ConnectionError(str(error) or type(error).__name__) from error
+                raise
+
+        try:
+            return await self._transact(work, None if alone else _WRITE, True, condition.first or "")
+        except exceptions.UniqueViolationError:
+            return None
+
+    async def _end_strays(self, tx: Tx) -> None:
+        """Afterwards each has either stored nothing for good, or holds its locks until its commit ends."""
+        strays = list(self._strays)
+        await tx.run(
+            """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+               WHERE pid = ANY($1::int[]) AND application_name = $2 AND pid <> pg_backend_pid()""",
+            strays,
+            self._name,
+        )
+        self._strays.difference_update(strays)
+
+    async def _transact(self, work: Work[T], begin: str | None, hot: bool, first: str = "") -> T:
+        """Without `begin`, the work is one statement."""
         try:
             # The pool's own timeout and release each take turns of the loop, which are long when it is busy.
             async with asyncio.timeout(WAIT_SECONDS):
                 connection = await self._pools[hot].acquire()
             try:
-                await connection.execute(begin + _HOT if hot else begin)
+                if begin:
+                    await connection.execute(begin + self._local.get(hot, "") + first)
                 result = await work(_Tx(self, connection))
-                await connection.execute("COMMIT")
+                if begin:
+                    await connection.execute("COMMIT")
                 return result
             except BaseException as error:
                 await _roll_back(connection, error)
@@ -214,7 +230,7 @@ class Postgres(Database):
                 release.add_done_callback(self._releases.discard)
                 if not hot:
                     await asyncio.shield(release)
-        except (*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError) as error:
+        except _OUTAGES as error:
             raise unavailable(str(error) or type(error).__name__) from error
 
     def notify(self) -> None:
@@ -237,7 +253,7 @@ class Postgres(Database):
             if sender != self._name:
                 hinted()
 
-        with suppress(*_OUTAGES, exceptions.InterfaceError, exceptions.InternalClientError):
+        with suppress(*_OUTAGES):
             self._listener = await asyncpg.connect(self._url, timeout=1, command_timeout=WAIT_SECONDS)
             await self._listener.add_listener(_CHANNEL, heard)
 

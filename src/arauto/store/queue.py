@@ -10,12 +10,12 @@ from arauto.store.database import Row, Tx
 PROMPT = MINUTE
 
 INSERT_DELIVERIES = """INSERT INTO deliveries (number, endpoint, event, type, created_at, missed, message_id, url)
-    SELECT * FROM rows($1: number bigint, endpoint bigint, event bigint, type text, created_at bigint,
+    SELECT * FROM rows($1: number drawn, endpoint bigint, event drawn, type text, created_at bigint,
     missed text, message_id text, url text) AS r"""
 
 INSERT_PENDING = """INSERT INTO pending (endpoint, delivery, due_at, round, failures, size)
     SELECT endpoint, delivery, due_at, round, 0, size
-    FROM rows($1: endpoint bigint, delivery bigint, due_at bigint, round bigint, size bigint) AS r"""
+    FROM rows($1: endpoint bigint, delivery drawn, due_at bigint, round bigint, size bigint) AS r"""
 
 # A commit whose answer was lost is tried again, so an attempt may already be there.
 INSERT_ATTEMPTS = """INSERT INTO attempts (delivery, round, turn, at, duration_ms, ok, status_code, response,

@@ -11,7 +11,7 @@ from arauto.store.records import Tenant
 _COLUMNS = (
     "environment, id, name, contract, attributes, metadata, enabled, erased, version, created_at, updated_at"
 )
-_LOCK = "SELECT version FROM tenants WHERE pk = ANY($1::bigint[]) ORDER BY pk FOR NO KEY UPDATE"
+LOCK = "SELECT version FROM tenants WHERE pk = ANY($1::bigint[]) ORDER BY pk FOR NO KEY UPDATE"
 
 
 async def load(tx: Tx, pks: Iterable[int]) -> dict[int, Tenant]:
@@ -98,28 +98,7 @@ async def save(tx: Tx, *changed: Tenant) -> None:
 
 async def lock(tx: Tx, pks: Iterable[int]) -> None:
     """Whoever writes a tenant's rows takes this first, for all its tenants at once, so none can deadlock."""
-    await tx.run(_LOCK, list(pks))
-
-
-async def lock_and_check(
-    tx: Tx, pks: list[int], key_pks: list[int], lease: int | None
-) -> tuple[int, int, bool, bool]:
-    """Lock tenants for a group commit, and learn in the same round trip whether its caches were right.
-
-    Returns how many of the tenants exist and the sum of their versions (versions only grow, so an equal
-    sum means that none changed), whether any of the keys is revoked, and whether the lease still stands.
-    The lease's row stays locked, so no one can take its endpoints over before this commit ends.
-    """
-    (row,) = await tx.all(
-        f"""SELECT count(*), coalesce(sum(version), 0)::bigint,
-              EXISTS (SELECT 1 FROM api_keys WHERE pk = ANY($2::bigint[]) AND revoked_at IS NOT NULL),
-              EXISTS (SELECT 1 FROM nodes WHERE lease = $3 FOR KEY SHARE)
-            FROM ({_LOCK}) AS locked""",
-        pks,
-        key_pks,
-        lease,
-    )
-    return row[0], row[1], bool(row[2]), bool(row[3])
+    await tx.run(LOCK, list(pks))
 
 
 async def versions(tx: Tx, pks: list[int]) -> dict[int, int]:
