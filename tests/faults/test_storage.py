@@ -110,9 +110,7 @@ async def locked(database):
 async def test_a_stalled_database_gets_503_and_few_wait_for_it(start_server, receiver, database, monkeypatch):
     monkeypatch.setattr(stores, "MOST_WAITING", 16)
     monkeypatch.setattr(sqlite, "WAIT_SECONDS", 1)
-    monkeypatch.setattr(
-        postgres, "_WRITE", postgres._WRITE.replace("lock_timeout = 10000", "lock_timeout = 500")
-    )
+    monkeypatch.setitem(postgres._SETTINGS, "lock_timeout", "500")
     arauto = await start_server(clock=Clock())
     await arauto.endpoint(receiver.url())
     accepted = [await arauto.publish()]

@@ -1,7 +1,7 @@
 import pytest
 
 from arauto.errors import Unavailable
-from arauto.store import nodes, queue, tenants
+from arauto.store import nodes, premises, queue
 from arauto.telemetry import watch
 from tests.operations.scraping import scrape
 from tests.support.marks import on_postgres
@@ -38,7 +38,7 @@ async def test_a_database_that_is_down_fails_readiness_but_not_a_scrape(start_se
 @pytest.mark.parametrize(
     ("module", "query", "cause"),
     [
-        (tenants, "lock_and_check", "committed"),
+        (premises, "lock_and_check", "committed"),
         (queue, "heads", "is being started"),
         (nodes, "renew", "lease"),
     ],

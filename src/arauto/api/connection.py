@@ -6,6 +6,7 @@ A small single publish needs no scope, event or timer of its own, so it is spare
 import asyncio
 import logging
 import re
+from functools import lru_cache
 from itertools import chain
 from types import SimpleNamespace
 from typing import Any, ClassVar, cast
@@ -47,6 +48,8 @@ class Connection(HttpToolsProtocol):
         self._arriving = False
         # Bytes received since a head ended or a body last grew, and bytes unsent at the last look.
         self._stray = self._behind = 0
+        # The size of the last read, and of all the reads that this request has been in.
+        self._chunk = self._fed = 0
         # Set once no further request is taken.
         self._deaf = False
         self._running: Any = None
@@ -93,8 +96,11 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes | memoryview) -> None:
         if self._deaf:
             return
-        self._unset_keepalive_if_required()
+        if self.timeout_keep_alive_task:
+            self._unset_keepalive_if_required()
         self._stray += len(data)
+        self._fed += len(data)
+        self._chunk = len(data)
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
@@ -116,14 +122,22 @@ class Connection(HttpToolsProtocol):
         self.data_received(b"%b %b HTTP/1.1\r\n%b\r\n%b" % (method, self.url, lines, rest))
 
     def on_message_begin(self) -> None:
+        self.url, self.headers, self.expect_100_continue = b"", [], False
+        self._since, self._arriving, self._fed = self.loop.time(), True, self._chunk
+
+    def _begin_in_full(self) -> None:
+        """What uvicorn does when a request begins, put off until it is known not to take the short way."""
+        read = self.url, self.headers, self.expect_100_continue
         super().on_message_begin()
-        self._since, self._arriving = self.loop.time(), True
+        self.url, self.headers, self.expect_100_continue = read
+        self.scope["headers"] = self.headers
+        super().on_headers_complete()
 
     def on_headers_complete(self) -> None:
-        self._stray, parser = 0, self.parser
+        surely_small, self._stray, parser = self._fed <= HEAD_BYTES, 0, self.parser
         if self._deaf or parser.should_upgrade():
             return
-        if self._head_is_too_large():
+        if len(self.headers) > MOST_HEADERS or not (surely_small or self._head_bytes() <= HEAD_BYTES):
             self._refuse_head()
         elif len(self.pipeline) >= MOST_PIPELINED:
             # uvicorn would queue them without bound. RFC 9112, section 9.3.2, has the client send the rest again.
@@ -138,13 +152,12 @@ class Connection(HttpToolsProtocol):
             and b"host" in headers
             and len(headers) == len(self.headers)
         ):
-            self._short = unquote(route[1]), headers, []
+            self._short = unquote(route[1].decode()), headers, []
         else:
-            super().on_headers_complete()
+            self._begin_in_full()
 
-    def _head_is_too_large(self) -> bool:
-        size = len(self.url) + sum(map(len, chain.from_iterable(self.headers)))
-        return size > HEAD_BYTES or len(self.headers) > MOST_HEADERS
+    def _head_bytes(self) -> int:
+        return len(self.url) + sum(map(len, chain.from_iterable(self.headers)))
 
     def on_body(self, body: bytes) -> None:
         self._stray = 0
@@ -168,7 +181,7 @@ class Connection(HttpToolsProtocol):
     async def _publish(self, tenant_id: str, headers: dict[bytes, bytes], body: list[bytes]) -> None:
         try:
             answer = await self._front.publish(tenant_id, headers, b"".join(body))
-            response = _ACCEPTED % (len(answer), _lines(self.server_state.default_headers), answer)
+            response = _ACCEPTED % (len(answer), _same_lines(*self.server_state.default_headers), answer)
         except Refusal as refusal:
             response = self._written(refusal)
         except Exception:
@@ -227,6 +240,11 @@ class Connection(HttpToolsProtocol):
         response = problems.response_of(refusal)
         lines = _lines([*self.server_state.default_headers, *response.raw_headers, *more])
         return b"%b%b\r\n%b" % (STATUS_LINE[refusal.status], lines, bytes(response.body))
+
+
+@lru_cache(maxsize=1)
+def _same_lines(*headers: tuple[bytes, bytes]) -> bytes:
+    return _lines(list(headers))
 
 
 def _lines(headers: list[tuple[bytes, bytes]]) -> bytes:

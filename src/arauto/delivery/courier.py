@@ -35,6 +35,14 @@ class _Number:
         self.closed.append(self.value)
 
 
+def _launch() -> "tuple[subprocess.Popen[bytes], socket.socket]":
+    """Not by the event loop, which would fork this whole process with its threads."""
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        process = subprocess.Popen(_COMMAND, stdin=theirs, stdout=subprocess.DEVNULL)
+        return process, socket.socket(fileno=ours.detach())
+
+
 class Courier:
     """Sends as a `Sender` does, once it is `ready`. If it ends, its attempts end as our own fault."""
 
@@ -55,31 +63,24 @@ class Courier:
 
     async def _run(self, make_sender: Callable[[], Sender]) -> None:
         try:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                await self._loop.connect_accepted_socket(lambda: self._link, ours)
-                try:
-                    process = await asyncio.create_subprocess_exec(
-                        *_COMMAND, stdin=theirs.fileno(), stdout=subprocess.DEVNULL
-                    )
-                except BaseException:
-                    self._link.transport.abort()
-                    raise
+            process, ours = _launch()
         except OSError as error:
             log.warning("The courier cannot be started, so this process sends by itself: %s", error)
             return
         try:
-            self._link.send(make_sender)
-            await self._watch()
+            transport, _ = await self._loop.connect_accepted_socket(lambda: self._link, ours)
+            try:
+                self._link.send(make_sender)
+                await self._watch()
+            finally:
+                transport.abort()
         finally:
             self._lost()
-            self._link.transport.abort()
-            if process.returncode is None:
-                process.kill()
+            process.kill()
             flights, self._flights = self._flights, {}
             for done, token, _ in flights.values():
                 self._loop.call_soon(done, token, _LOST.outcome(0))
-            await process.wait()
+            await asyncio.to_thread(process.wait)
 
     async def _watch(self) -> None:
         while self._missed < _MISSED_CALLS:

@@ -8,7 +8,7 @@ import signal
 import socket
 from collections.abc import Callable
 from logging.handlers import QueueHandler
-from typing import Any
+from typing import Any, cast
 
 import uvloop
 
@@ -61,7 +61,7 @@ class _Rounds:
 
 async def _serve() -> None:
     rounds = _Rounds()
-    logging.basicConfig(handlers=[QueueHandler(rounds)], format="%(message)s")
+    logging.basicConfig(handlers=[QueueHandler(cast(Any, rounds))], format="%(message)s")
     await asyncio.get_running_loop().connect_accepted_socket(lambda: rounds.link, socket.socket(fileno=0))
     await asyncio.Future()
 

@@ -11,6 +11,7 @@ from arauto.delivery.sender import Sender
 BUSY = 32
 # A courier is dismissed, and one that failed is replaced, only after this long. Starting one takes 0.3 s of CPU.
 CALM_SECONDS = 30.0
+_LOOK_SECONDS = 2.0
 
 
 class Outlet:
@@ -40,7 +41,7 @@ class Outlet:
         self._courier = courier = Courier(self._make_sender, self._changed)
         try:
             while not courier.task.done():
-                await asyncio.wait([courier.task], timeout=CALM_SECONDS / 10)
+                await asyncio.wait([courier.task], timeout=_LOOK_SECONDS)
                 self._courier = courier if monotonic() - self._busy_at < CALM_SECONDS else None
                 self._changed()
                 if self._courier is None and courier.idle:

@@ -1,7 +1,7 @@
 """Keeps a lane for each endpoint that this process leases, and decides what each lane does next."""
 
 import asyncio
-from math import ceil
+from math import ceil, inf
 from time import monotonic
 
 from arauto.clock import SECOND, Clock
@@ -19,6 +19,8 @@ from arauto.store.schedules import Claim
 
 # An idle endpoint is kept this long, so that its next event costs no lease and no read.
 _LINGER_SECONDS = 10
+# And this many times as long where no other process, and no other endpoint, could use its place.
+_LINGER_ALONE = 6
 _SHUN_SECONDS = 3
 _MOST_LANES = 20_000
 _TIMER_RANGE = SECOND
@@ -42,6 +44,10 @@ class Scheduler:
         self.loader = Loader(database, directory.contracts, self._memory, clock, self.tend)
         self.dispatcher = Dispatcher(outlet, writer, self._memory, clock, slots, self.tend)
         self.lanes: dict[int, Lane] = {}
+        # Those that the passing of time may concern. The others are looked at only to be given back.
+        self._watched: set[Lane] = set()
+        self._swept_at = 0.0
+        self.alone = False
         self._shares: dict[int, Share] = {}
         # Given back, but not yet committed as such.
         self._released: set[int] = set()
@@ -53,6 +59,7 @@ class Scheduler:
         directory.listeners.append(self._follow)
 
     def tend(self, lane: Lane) -> None:
+        self._watched.add(lane)
         if lane.endpoint is None:
             if not (lane.known or lane.loading or lane.closed or lane.share.pk in self.unread):
                 self._release(lane)
@@ -82,11 +89,21 @@ class Scheduler:
         holdings.takes_more = len(self.lanes) < _MOST_LANES and not self.stopping
         holdings.shunned = {pk: until for pk, until in holdings.shunned.items() if until > moment}
         self.dispatcher.take_turns(now)
-        for lane in list(self.lanes.values()):
+        linger = _LINGER_SECONDS * (
+            _LINGER_ALONE if self.alone and len(self.lanes) < _MOST_LANES * 0.75 else 1
+        )
+        if sweeps := moment - self._swept_at >= linger / 5:
+            self._swept_at = moment
+        lanes, self._watched = list(self.lanes.values()) if sweeps else self._watched, set()
+        for lane in lanes:
+            if lane.closed:
+                continue
             if lane.ready or lane.more_at <= now + _TIMER_RANGE or lane.endpoint is None:
                 self.tend(lane)
-            elif not (lane.known or lane.loading) and moment - lane.active_at > _LINGER_SECONDS:
+            elif not (lane.known or lane.loading) and moment - lane.active_at > linger:
                 self._release(lane)
+            elif lane.loading or lane.more_at < inf:
+                self._watched.add(lane)
 
     def _committed(self, batch: Batch) -> None:
         if batch.fenced or batch.lease != self._writer.holdings.lease:
@@ -212,7 +229,7 @@ class Scheduler:
         """Whether a lane has work that none of its limits, and no other request, keeps from starting by then."""
         return any(
             (lane.ready or ((lane.loading or lane.more_at <= by) and self._memory.room(lane.share) > 0))
-            for lane in self.lanes.values()
+            for lane in self._watched
             if lane.endpoint and not (lane.busy or lane.waiting) and lane.not_before <= by
         )
 

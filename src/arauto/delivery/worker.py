@@ -105,6 +105,7 @@ class Worker:
                 log.warning("This process lost its lease, and has taken a new one.")
             scheduler.forget_all()
             holdings.lease = self.lease.number
+        scheduler.alone = not any(member.works for member in self.lease.others)
         scheduler.shed(self.lease.excess(len(scheduler.lanes)))
         if freed:
             self.nudge()

@@ -48,8 +48,10 @@ async def free_orphans(tx: Tx) -> bool:
     # Apart from the update. PostgreSQL checks a row that changed under a statement again, but against the
     # `nodes` of the statement's start, which lack a node that has since joined and taken the endpoint.
     ended = await tx.column(
-        "SELECT lease FROM schedules WHERE lease IS NOT NULL AND lease NOT IN (SELECT lease FROM nodes)"
+        """WITH RECURSIVE held (lease) AS (SELECT 0::bigint UNION ALL
+             SELECT (SELECT min(s.lease) FROM schedules s WHERE s.lease > held.lease) FROM held WHERE lease IS NOT NULL)
+           SELECT lease FROM held WHERE lease > 0 AND lease NOT IN (SELECT lease FROM nodes)"""
     )
     sql = """UPDATE schedules SET lease = NULL, due_at = 0 WHERE endpoint = ANY(ARRAY(
              SELECT endpoint FROM schedules WHERE lease = ANY($1::bigint[]) FOR UPDATE SKIP LOCKED)) RETURNING 1"""
-    return bool(ended and await tx.all(sql, list(set(ended))))
+    return bool(ended and await tx.all(sql, ended))

@@ -128,6 +128,8 @@ class Postgres(Database):
         self._hint: asyncio.Task[None] | None = None
         self._hint_again = False
         self._releases: set[asyncio.Task[None]] = set()
+        # Hot connections that came free in this turn of the loop, in which the next commit usually begins.
+        self._spares: list[Any] = []
         self._pooled = False
         # What a transaction sets for itself, on a hot connection and on another.
         self._local: dict[bool, str] = {}
@@ -211,27 +213,42 @@ class Postgres(Database):
     async def _transact(self, work: Work[T], begin: str | None, hot: bool, first: str = "") -> T:
         """Without `begin`, the work is one statement."""
         try:
-            # The pool's own timeout and release each take turns of the loop, which are long when it is busy.
-            async with asyncio.timeout(WAIT_SECONDS):
-                connection = await self._pools[hot].acquire()
+            if hot and self._spares:
+                connection = self._spares.pop()
+            else:
+                # The pool's own timeout would take turns of the loop, which are long when it is busy.
+                async with asyncio.timeout(WAIT_SECONDS):
+                    connection = await self._pools[hot].acquire()
             try:
                 if begin:
                     await connection.execute(begin + self._local.get(hot, "") + first)
                 result = await work(_Tx(self, connection))
                 if begin:
                     await connection.execute("COMMIT")
-                return result
             except BaseException as error:
-                await _roll_back(connection, error)
+                try:
+                    await _roll_back(connection, error)
+                finally:
+                    await asyncio.shield(self._give_back(hot, connection))
                 raise
-            finally:
-                release = asyncio.create_task(_release(self._pools[hot], connection))
-                self._releases.add(release)
-                release.add_done_callback(self._releases.discard)
-                if not hot:
-                    await asyncio.shield(release)
+            if hot:
+                self._spares.append(connection)
+                asyncio.get_running_loop().call_soon(self._give_back_spares)
+            else:
+                await asyncio.shield(self._give_back(hot, connection))
+            return result
         except _OUTAGES as error:
             raise unavailable(str(error) or type(error).__name__) from error
+
+    def _give_back(self, hot: bool, connection: Any) -> asyncio.Task[None]:
+        release = asyncio.create_task(_release(self._pools[hot], connection))
+        self._releases.add(release)
+        release.add_done_callback(self._releases.discard)
+        return release
+
+    def _give_back_spares(self) -> None:
+        while self._spares:
+            self._give_back(True, self._spares.pop())
 
     def notify(self) -> None:
         self._hint_again = not self._pooled
@@ -260,6 +277,7 @@ class Postgres(Database):
     async def close(self) -> None:
         if self._hint:
             await self._hint
+        self._give_back_spares()
         await asyncio.gather(*self._releases)
         if self._listener:
             self._listener.terminate()

@@ -17,8 +17,14 @@ def bind(sql: str, parameters: Sequence[Any], *, conditional: bool = False) -> t
         values[parameter], *others = (
             zip(*values[parameter], strict=True) if values[parameter] else [()] * width
         )
-        values += others
+        values += map(_shortened, others)
     return text, values
+
+
+def _shortened(column: tuple[Any, ...]) -> tuple[Any, ...]:
+    """About half of a commit's columns hold one value, and each element costs asyncpg 0.4 µs."""
+    alike = column and not isinstance(column[0], bytes) and column.count(column[0]) == len(column)
+    return column[:1] if alike else column
 
 
 @lru_cache(maxsize=1024)
@@ -36,8 +42,19 @@ def _translate(sql: str, conditional: bool) -> tuple[str, list[tuple[int, int]]]
         writes = 0 <= writes_from < match.start()
         arrays, picks = [], []
         for number, (name, kind) in zip(numbers, columns, strict=True):
-            arrays.append(f"unnest(${number}::{'bigint' if kind == DRAWN else kind}[]) AS {name}")
-            picks.append(f"(SELECT n FROM drawn)[{name}] AS {name}" if writes and kind == DRAWN else name)
+            array = f"${number}::{'bigint' if kind == DRAWN else kind}[]"
+            arrays.append(f"unnest({array}) AS {name}")
+            # `unnest` fills a short array up with NULL.
+            pick = (
+                name
+                if number == numbers[0]
+                else f"coalesce({name}, CASE WHEN cardinality({array}) = 1 THEN ({array})[1] END)"
+            )
+            picks.append(
+                f"(SELECT n FROM drawn)[{pick}] AS {name}"
+                if writes and kind == DRAWN
+                else f"{pick} AS {name}"
+            )
         condition = " WHERE EXISTS (SELECT FROM drawn)" if writes else ""
         return f"(SELECT {', '.join(picks)} FROM (SELECT {', '.join(arrays)}) AS u{condition})"
 
