@@ -25,6 +25,16 @@ _KEEP_ALIVE_SECONDS = 125
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.leaving: asyncio.Future[None] = asyncio.Future()
+
+    async def main_loop(self) -> None:
+        """Wakes only to renew the Date header. uvicorn's own loop would be a quarter of an idle process's CPU."""
+        while not self.leaving.done():
+            await self.on_tick(0)
+            await asyncio.wait([self.leaving], timeout=1)
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Whoever entered `serving` decides when it ends."""
@@ -78,5 +88,5 @@ async def serve_http(app: ASGIApp, listener: socket.socket) -> AsyncIterator[Non
     try:
         yield
     finally:
-        server.should_exit = True
+        server.leaving.set_result(None)
         await task

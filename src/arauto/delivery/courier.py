@@ -89,8 +89,8 @@ class Courier:
                     await self._ended.wait()
                 break
             except TimeoutError:
-                self._missed += 1
-                if self.ready:
+                if self._flights or not self.ready:
+                    self._missed += 1
                     self._next_orders().roll_call = True
         log.error("The courier has ended or fallen silent. Its attempts will be made again.")
 

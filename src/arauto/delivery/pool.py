@@ -74,6 +74,10 @@ class Pool:
             self._tick = self._loop.call_soon(self._on_tick)
 
     @property
+    def busy(self) -> bool:
+        return self._tick is not None or any(shard.transfers for shard in self._shards.values())
+
+    @property
     def cold(self) -> int:
         return len(self._cold)
 

@@ -46,7 +46,7 @@ class Scheduler:
         self.lanes: dict[int, Lane] = {}
         # Those that the passing of time may concern. The others are looked at only to be given back.
         self._watched: set[Lane] = set()
-        self._swept_at = 0.0
+        self._swept_at = self._committed_at = 0.0
         self.alone = False
         self._shares: dict[int, Share] = {}
         # Given back, but not yet committed as such.
@@ -109,6 +109,7 @@ class Scheduler:
         if batch.fenced or batch.lease != self._writer.holdings.lease:
             return
         lanes, now, moment = self.lanes, self._clock.now(), monotonic()
+        self._committed_at = moment
         self._released.difference_update([endpoint for _, endpoint, _ in batch.releases])
         touched = {self._settled(result) for result in batch.results}
         touched.update(self.adopt(batch.claims))
@@ -232,6 +233,10 @@ class Scheduler:
             for lane in self._watched
             if lane.endpoint and not (lane.busy or lane.waiting) and lane.not_before <= by
         )
+
+    @property
+    def at_rest(self) -> bool:
+        return not self._watched and monotonic() - self._committed_at > 1
 
     @property
     def quiet(self) -> bool:

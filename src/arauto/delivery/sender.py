@@ -49,7 +49,7 @@ class Sender:
         self._tokens = Tokens(self._route, self.post)
         self._idle: list[Transfer] = []
         self._waiting: set[asyncio.Task[Outcome]] = set()
-        self._stalls = Stalls()
+        self._stalls = Stalls(lambda: self._pool.busy or bool(self._waiting))
         self._closed = False
 
     def route(
@@ -98,6 +98,8 @@ class Sender:
     ) -> None:
         """Start an attempt. `done(token, outcome)` is called exactly once, later, on the loop."""
         now = monotonic()
+        if self._stalls.timer is None and not self._closed:
+            self._stalls.watch()
         if route.answer.expires <= now:
             route.answer = self._resolver.cached(route.host) or route.answer
         if route.refusal or self._closed:

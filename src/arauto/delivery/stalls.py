@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
+from math import inf
 from time import monotonic
 
 _TICK = 0.25
@@ -10,19 +12,24 @@ _NOTICEABLE = 0.1
 
 
 class Stalls:
-    def __init__(self) -> None:
+    def __init__(self, needed: Callable[[], bool]) -> None:
         self._loop = asyncio.get_running_loop()
+        self._needed = needed
         self._spans: deque[tuple[float, float]] = deque(maxlen=512)
-        self._arm()
+        self._due = inf
+        self.timer: asyncio.TimerHandle | None = None
 
-    def _arm(self) -> None:
+    def watch(self) -> None:
+        """Goes on for as long as it is `needed`."""
         self._due = monotonic() + _TICK
-        self._timer = self._loop.call_later(_TICK, self._tick)
+        self.timer = self._loop.call_later(_TICK, self._tick)
 
     def _tick(self) -> None:
         if (now := monotonic()) - self._due > _NOTICEABLE:
             self._spans.append((self._due, now))
-        self._arm()
+        self._due, self.timer = inf, None
+        if self._needed():
+            self.watch()
 
     def within(self, seconds: float) -> float:
         """How many of the last `seconds` were lost."""
@@ -32,4 +39,5 @@ class Stalls:
         return sum(max(0.0, end - max(start, now - seconds)) for start, end in spans)
 
     def close(self) -> None:
-        self._timer.cancel()
+        if self.timer:
+            self.timer.cancel()

@@ -22,6 +22,7 @@ log = logging.getLogger("arauto")
 _POLL_SECONDS = 0.25
 # Other processes' hints do not pass a pooler, and SQLite has none.
 _POLL_IN_COMPANY_SECONDS = 0.05
+_POLL_AT_REST_SECONDS = 0.6
 # A change made on another node must govern every attempt that starts a second later.
 _FRESH_SECONDS = 0.95
 
@@ -112,10 +113,12 @@ class Worker:
         await self._database.listen(self._look)
 
     async def _until_next_poll(self) -> None:
-        hurried = self._works and self.lease.others and not self._database.hints
-        timer = asyncio.get_running_loop().call_later(
-            _POLL_IN_COMPANY_SECONDS if hurried else _POLL_SECONDS, self._poll_now.set
-        )
+        seconds = _POLL_SECONDS
+        if self.lease.others:
+            seconds = _POLL_IN_COMPANY_SECONDS if self._works and not self._database.hints else seconds
+        elif self._scheduler.at_rest:
+            seconds = _POLL_AT_REST_SECONDS
+        timer = asyncio.get_running_loop().call_later(seconds, self._poll_now.set)
         await self._poll_now.wait()
         timer.cancel()
         self._poll_now.clear()

@@ -157,11 +157,14 @@ class Writer:
             self._in_doubt = False
             for tenant in batch.reloaded.values():
                 self._directory.put(tenant)
-            for _, _, _, future in waiters:
-                if not future.done():
-                    future.set_result(batch.orphans)
-            for listener in self.on_commit:
-                listener(batch)
+            try:
+                # First, so that the requests leave before the publishers' answers are written.
+                for listener in self.on_commit:
+                    listener(batch)
+            finally:
+                for _, _, _, future in waiters:
+                    if not future.done():
+                        future.set_result(batch.orphans)
             if batch.work_for_others:
                 self._database.notify()
 
