@@ -183,6 +183,13 @@ def test_a_malformed_header_raises_nothing_else(name, data):
     assert reason(request.with_header(header, changed), clock=ManualClock()) != "setup"
 
 
+def test_a_contract_s_file_may_lie_beside_other_toml_files(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[project]")
+    (tmp_path / "base.toml").write_text('extends = "standard"\ntitle = "Base"')
+    (tmp_path / "acme.toml").write_text('extends = "base"')
+    assert load_contract(tmp_path / "acme.toml").title == "Base"
+
+
 def test_a_contract_is_found_by_name_folder_or_path(monkeypatch):
     assert load_contract(" Codewo ").name == "codewo"
     assert load_contract(FOLDER / "odd.toml").title == "Odd"

@@ -28,6 +28,12 @@ def load_contracts(directory: Path | None) -> dict[str, Contract]:
     return {name: _build(name, shelf.layers(path)) for name, path in (shelf.built_in | shelf.own).items()}
 
 
+def load_contract_file(path: Path) -> Contract:
+    """Of its neighbours only those that it extends are read, since others need not be contracts."""
+    shelf = _Shelf(_listing(BUILT_IN), _listing(path.parent))
+    return _build(path.stem, shelf.layers(path))
+
+
 def _listing(directory: Path) -> dict[str, Path]:
     # Editors and mounted volumes leave hidden files beside the real ones.
     return {path.stem: path for path in sorted(directory.glob("*.toml")) if not path.name.startswith(".")}
