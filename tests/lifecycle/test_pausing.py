@@ -129,3 +129,32 @@ async def test_a_resend_of_a_failed_delivery_gets_the_whole_schedule_again(accou
     await a.resend(await a.newest())
     await a.exhaust()
     assert (await a.states(), (await a.newest())["attempt_count"]) == (["failed"], 4)
+
+
+async def import_states(accounts, state, **fields):
+    rows = [{"tenant": a.tenant, "id": a.endpoint["id"], "url": a.url, "state": state} for a in accounts]
+    await accounts[0].server.call("POST", "/v1/imports", {"endpoints": [row | fields for row in rows]})
+
+
+async def test_an_import_pauses_and_resumes_many_each_as_its_contract_says(account, small_steps):
+    holding, cancelling = [await account(), await account()], [await account("cancelling") for _ in range(2)]
+    left_out, imported = await account("cancelling"), holding + cancelling
+    for a in (*imported, left_out):
+        await waiting_retries(a, 12)
+
+    await import_states(imported, "paused", name="Moved")
+    for a in imported:
+        shown = await a.read()
+        assert (shown["state"], shown["pause_reason"], shown["name"]) == ("paused", "manual", "Moved")
+        assert await a.states() == ["held" if a in holding else "cancelled"] * 12
+
+    await import_states(imported, "active")
+    await left_out.drain()
+    for a in imported:
+        shown = await a.read()
+        assert (shown["state"], shown["paused_at"], shown["name"]) == ("active", None, "Moved")
+        assert await a.states() == ["delivered" if a in holding else "cancelled"] * 12
+        log = await a.call("GET", "audit")
+        actions = [entry["action"] for entry in log["data"][:3]]
+        assert actions == ["endpoint.resumed", "endpoint.paused", "endpoint.changed"]
+    assert (await left_out.states(), len(left_out.got)) == (["pending"] * 12, 12)

@@ -73,17 +73,20 @@ async def update_in(change: Change, before: Endpoint, form: EndpointChange) -> E
     after = edited(change, before, form)
     if after == before:
         return before
-    await reschedule(change, before, after)
+    await reschedule(change.tx, [(before, after)], change.now)
     await change.log("endpoint.changed", before.id, url=after.url, fields=sorted(form.given()))
     return await lifecycle.save(change.tx, after, change.now)
 
 
-async def reschedule(change: Change, before: Endpoint, after: Endpoint) -> None:
-    """Lets out the deliveries that only the earlier options held back."""
-    if before.options.ordered and not after.options.ordered:
-        await lifecycle.flag(change.tx, before, change.now)
-    if (after.options.rate_limit or inf) > (before.options.rate_limit or inf):
-        await schedules.end_wait(change.tx, before.pk)
+async def reschedule(tx: Tx, edits: list[tuple[Endpoint, Endpoint]], now: int) -> None:
+    """For each (before, after), lets out the deliveries that only the earlier options held back."""
+    if unordered := [new for old, new in edits if old.options.ordered and not new.options.ordered]:
+        await lifecycle.flag_many(tx, unordered, now)
+    faster = [
+        new.pk for old, new in edits if (new.options.rate_limit or inf) > (old.options.rate_limit or inf)
+    ]
+    if faster:
+        await schedules.end_waits(tx, faster)
 
 
 async def delete(node: Node, caller: Caller, tenant_id: str, id: str) -> None:

@@ -1,7 +1,7 @@
 """An import's transaction.
 
 It goes through the tenants a step at a time and writes with a few statements a step, since it holds its
-locks until the end. Only pausing and resuming are done an endpoint at a time.
+locks until the end.
 """
 
 from collections import defaultdict
@@ -10,15 +10,17 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Annotated
 
-import msgspec
 from msgspec.structs import replace
 from pydantic import Field
 
 from arauto import views
+from arauto.contracts import Contract
 from arauto.errors import Invalid, Unavailable
+from arauto.ledger import lifecycle
 from arauto.service import tenants
 from arauto.service.access import Caller
 from arauto.service.changes import Change
+from arauto.service.endpoints import reschedule
 from arauto.service.forms import EndpointForm, TenantForm
 from arauto.service.imported_endpoints import Batch
 from arauto.service.node import Node
@@ -125,7 +127,7 @@ class Run:
         if changed:
             await stored.save(self._tx, *changed)
             await stored.touch(self._tx, *(tenant.pk for tenant in changed))
-            await self._save_endpoints(moved)
+            await lifecycle.save_many(self._tx, moved, self._now)
         if new:
             version = await stored.advance(self._tx, "config")
             pks = await stored.create_many(self._tx, [replace(tenant, version=version) for tenant in new])
@@ -135,39 +137,45 @@ class Run:
 
     async def _put_endpoints(self, step: dict[str, _Rows], known: dict[str, Tenant]) -> None:
         new: list[Endpoint] = []
-        changed: list[Endpoint] = []
+        edits: list[tuple[Endpoint, Endpoint]] = []
+        to_pause: list[tuple[Endpoint, Contract]] = []
+        to_resume: list[Endpoint] = []
         for id, rows in step.items():
             if id in known:
                 change = Change(self._tx, self._node, self._caller, known[id], self._now)
                 batch = Batch(change, rows.endpoints.values(), self._new_secrets)
                 for index, form in rows.endpoints.items():
                     with self._faults_of("endpoints", index):
-                        self._endpoints[index] = await batch.take(form)
+                        self._endpoints[index] = batch.take(form)
                 for endpoint in batch.new:
                     new.append(endpoint)
                     self._log(id, "endpoint.created", endpoint.id, url=endpoint.url)
-                for endpoint, fields in batch.edited:
-                    changed.append(endpoint)
-                    self._log(id, "endpoint.changed", endpoint.id, url=endpoint.url, fields=fields)
+                for before, after, fields in batch.edited:
+                    edits.append((before, after))
+                    self._log(id, "endpoint.changed", after.id, url=after.url, fields=fields)
+                for endpoint in batch.to_pause:
+                    to_pause.append((endpoint, change.contract))
+                    self._log(id, "endpoint.paused", endpoint.id, reason="manual")
+                for endpoint in batch.to_resume:
+                    to_resume.append(endpoint)
+                    self._log(id, "endpoint.resumed", endpoint.id, skip_held=False)
             elif not rows.own:
                 with self._faults_of("endpoints", min(rows.endpoints)):
                     raise Invalid(
                         "There is no tenant {id!r}, here or among the rows.", field="tenant", id=id[:256]
                     )
-        await self._save_endpoints(changed)
+        await reschedule(self._tx, edits, self._now)
+        await lifecycle.save_many(self._tx, [after for _, after in edits], self._now)
+        if to_pause:
+            await lifecycle.pause_many(self._tx, to_pause, "manual", self._now)
+        while to_resume and not await lifecycle.resume_many(self._tx, to_resume, self._now):
+            pass
         if new:
             version = await stored.touch(self._tx, *{endpoint.tenant for endpoint in new})
             await endpoints.create_many(self._tx, [replace(endpoint, version=version) for endpoint in new])
 
-    async def _save_endpoints(self, changed: list[Endpoint]) -> None:
-        if changed:
-            version = await stored.touch(self._tx, *{endpoint.tenant for endpoint in changed})
-            await endpoints.save(
-                self._tx, *(replace(e, version=version, updated_at=self._now) for e in changed)
-            )
-
     def _log(self, tenant_id: str, action: str, subject: str, **details: object) -> None:
-        caller, text = self._caller, msgspec.json.encode(details).decode()
+        caller = self._caller
         self._unlogged.append(
-            audit.Entry(caller.environment, tenant_id, self._now, caller.actor, action, subject, text)
+            audit.entry(caller.environment, tenant_id, self._now, caller.actor, action, subject, **details)
         )

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from arauto import views
 from arauto.delivery.urls import parse_url
 from arauto.errors import Conflict, Invalid, Refusal
-from arauto.ledger import lifecycle
 from arauto.service import endpoints
 from arauto.service.changes import Change
 from arauto.service.endpoint_rules import edited
@@ -27,9 +26,12 @@ class Batch:
         self._endpoints = dict(change.tenant.endpoints)
         self._change = changed(change, tenant=replace(change.tenant, endpoints=self._endpoints))
         self._new_secrets = new_secrets
-        # Checked, and for the caller to store. An edited one comes with the fields that its row gave.
+        # Checked, and for the caller to store. An edited one is (before, after, the fields that its row gave).
         self.new: list[Endpoint] = []
-        self.edited: list[tuple[Endpoint, list[str]]] = []
+        self.edited: list[tuple[Endpoint, Endpoint, list[str]]] = []
+        # For the caller to pause or resume. They have their edits, and still their old state.
+        self.to_pause: list[Endpoint] = []
+        self.to_resume: list[Endpoint] = []
         self._taken: set[int] = set()
         self._unmentioned = dict(self._endpoints)
         for form in forms if self._endpoints else ():
@@ -37,7 +39,7 @@ class Batch:
                 for endpoint in self._meant_by(form):
                     self._unmentioned.pop(endpoint.pk, None)
 
-    async def take(self, form: EndpointForm) -> views.ImportedEndpoint:
+    def take(self, form: EndpointForm) -> views.ImportedEndpoint:
         change, found = self._change, self._meant_by(form)
         if any(endpoint.pk in self._taken for endpoint in found):
             raise Invalid("An earlier row has the same endpoint.", field="url" if form.id is None else "id")
@@ -45,7 +47,7 @@ class Batch:
             raise Conflict("Several endpoints have this URL and these event types. Give an id.", field="id")
         outcome: views.Outcome
         if found:
-            endpoint = await self._update(found[0], form)
+            endpoint = self._update(found[0], form)
             outcome = "unchanged" if endpoint == found[0] else "changed"
         else:
             endpoint, outcome = self._draft(form), "created"
@@ -91,7 +93,7 @@ class Batch:
         self.new.append(replace(endpoints.drafted(self._change, form), pk=-1 - len(self.new)))
         return self.new[-1]
 
-    async def _update(self, before: Endpoint, form: EndpointForm) -> Endpoint:
+    def _update(self, before: Endpoint, form: EndpointForm) -> Endpoint:
         change = self._change
         if form.secret is not None:
             given = change.contract.import_secret(form.secret, form.key_id)
@@ -103,18 +105,10 @@ class Batch:
                     id=before.id,
                 )
         fields = {name: value for name, value in form.given().items() if name in EndpointChange.model_fields}
-        edit = EndpointChange.model_construct(**fields)
+        after = edited(change, before, EndpointChange.model_construct(**fields))
+        if after != before:
+            self.edited.append((before, after, sorted(fields)))
         if form.state is None or form.state == before.state:
-            if (after := edited(change, before, edit)) != before:
-                await endpoints.reschedule(change, before, after)
-                self.edited.append((after, sorted(fields)))
             return after
-        after = await endpoints.update_in(change, before, edit)
-        if form.state == "paused":
-            await lifecycle.pause(change.tx, after, change.contract, "manual", change.now)
-            await change.log("endpoint.paused", after.id, reason="manual")
-        else:
-            while not await lifecycle.resume(change.tx, after, change.now, skip_held=False):
-                pass
-            await change.log("endpoint.resumed", after.id, skip_held=False)
+        (self.to_pause if form.state == "paused" else self.to_resume).append(after)
         return replace(after, state=form.state)

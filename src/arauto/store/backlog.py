@@ -3,21 +3,17 @@
 from typing import NamedTuple
 
 from arauto.store.database import Tx
+from arauto.store.schedules import DUE_AT
 
 # Steps from each endpoint that has pending rows to the next, so its cost does not grow with their number.
-# An ordered endpoint is due when its first delivery is, however long those behind it have waited.
-_SURVEY = """
+_SURVEY = f"""
     WITH RECURSIVE busy (endpoint) AS (
       SELECT min(endpoint) FROM pending
       UNION ALL
       SELECT (SELECT min(p.endpoint) FROM pending p WHERE p.endpoint > busy.endpoint)
       FROM busy WHERE busy.endpoint IS NOT NULL
     ), heads AS MATERIALIZED (
-      SELECT s.lease,
-        CASE WHEN n.state <> 'active' THEN NULL
-          WHEN (n.options::jsonb ->> 'ordered') IS NOT NULL
-          THEN (SELECT due_at FROM pending p WHERE p.endpoint = n.pk ORDER BY delivery LIMIT 1)
-          ELSE (SELECT min(due_at) FROM pending p WHERE p.endpoint = n.pk) END AS due_at,
+      SELECT s.lease, {DUE_AT} AS due_at,
         CASE WHEN n.state = 'paused' THEN (SELECT count(*) FROM pending p WHERE p.endpoint = n.pk) END AS held
       FROM busy CROSS JOIN endpoints n CROSS JOIN schedules s WHERE n.pk = busy.endpoint AND s.endpoint = n.pk
     )

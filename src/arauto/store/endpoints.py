@@ -89,10 +89,11 @@ async def to_sweep(tx: Tx) -> list[tuple[int, int]]:
     ]
 
 
-async def sweep_of(tx: Tx, pk: int) -> str | None:
-    state: str | None = await tx.value("SELECT sweep FROM endpoints WHERE pk = $1", pk)
-    return state
+async def sweeps_of(tx: Tx, *pks: int) -> dict[int, str]:
+    """For each of these endpoints that is being swept, the state in which its deliveries end."""
+    rows = await tx.all("SELECT pk, sweep FROM endpoints WHERE pk = ANY($1::bigint[])", list(pks))
+    return {pk: missed for pk, missed in rows if missed}
 
 
-async def end_sweep(tx: Tx, pk: int) -> None:
-    await tx.run("UPDATE endpoints SET sweep = NULL WHERE pk = $1", pk)
+async def end_sweeps(tx: Tx, *pks: int) -> None:
+    await tx.run("UPDATE endpoints SET sweep = NULL WHERE pk = ANY($1::bigint[])", list(pks))

@@ -1,6 +1,6 @@
 """Pending deliveries: queueing them, choosing the next ones, and ending them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from arauto.clock import MINUTE
@@ -96,26 +96,33 @@ async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
     return set(ended)
 
 
-async def sweep(tx: Tx, endpoint: int, missed: str, limit: int) -> list[int]:
-    """Move up to `limit` of an endpoint's pending deliveries to the state `missed`, and give their rounds."""
+async def sweep(tx: Tx, missed: Mapping[int, str], limit: int) -> list[tuple[int, int]]:
+    """End up to `limit` pending deliveries in all, each in the state that `missed` has for its endpoint.
+
+    Gives their (endpoint, round).
+    """
+    # Without the middle SELECT, here and in `hasten_retries`, SQLite scans the whole table.
     ended = await tx.all(
-        """DELETE FROM pending WHERE endpoint = $1 AND delivery = ANY(ARRAY(
-           SELECT delivery FROM pending WHERE endpoint = $1 ORDER BY delivery LIMIT $2))
-           RETURNING delivery, round""",
-        endpoint,
+        """DELETE FROM pending WHERE (endpoint, delivery) IN (SELECT * FROM (
+             SELECT endpoint, delivery FROM pending WHERE endpoint = ANY($1::bigint[])
+             ORDER BY endpoint, delivery LIMIT $2) AS step)
+           RETURNING endpoint, delivery, round""",
+        list(missed),
         limit,
     )
-    await mark(tx, [row[0] for row in ended], missed)
-    return [row[1] for row in ended]
+    for state in set(missed.values()):
+        await mark(tx, [delivery for endpoint, delivery, _ in ended if missed[endpoint] == state], state)
+    return [(endpoint, round) for endpoint, _, round in ended]
 
 
-async def hasten_retries(tx: Tx, endpoint: int, now: int, limit: int) -> int:
-    """Make up to `limit` waiting retries due."""
+async def hasten_retries(tx: Tx, endpoints: list[int], now: int, limit: int) -> int:
+    """Make up to `limit` waiting retries due, in all."""
     rows = await tx.all(
-        """UPDATE pending SET due_at = $2 WHERE endpoint = $1 AND delivery = ANY(ARRAY(
-           SELECT delivery FROM pending WHERE endpoint = $1 AND due_at > $2 AND failures > 0
-           ORDER BY due_at LIMIT $3)) RETURNING 1""",
-        endpoint,
+        """UPDATE pending SET due_at = $2 WHERE (endpoint, delivery) IN (SELECT * FROM (
+             SELECT endpoint, delivery FROM pending WHERE endpoint = ANY($1::bigint[]) AND due_at > $2
+             AND failures > 0 ORDER BY endpoint, due_at LIMIT $3) AS step)
+           RETURNING 1""",
+        endpoints,
         now,
         limit,
     )
@@ -127,11 +134,6 @@ async def hasten(tx: Tx, endpoint: int, delivery: int, due_at: int) -> bool:
     sql = """UPDATE pending SET due_at = CASE WHEN due_at < $3 THEN due_at ELSE $3 END
              WHERE endpoint = $1 AND delivery = $2 RETURNING 1"""
     return bool(await tx.all(sql, endpoint, delivery, due_at))
-
-
-async def count(tx: Tx, endpoint: int) -> int:
-    total: int = await tx.value("SELECT count(*) FROM pending WHERE endpoint = $1", endpoint)
-    return total
 
 
 async def of_events(tx: Tx, endpoint: int, events: list[int]) -> Sequence[Row]:

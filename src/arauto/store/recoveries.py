@@ -73,18 +73,20 @@ async def advance(tx: Tx, id: str, reached: int, scanned: int, rounds: list[int]
     )
 
 
-async def cut_short(tx: Tx, endpoint: int) -> None:
+async def cut_short(tx: Tx, *endpoints: int) -> None:
     await tx.run(
-        "UPDATE recoveries SET state = 'incomplete' WHERE endpoint = $1 AND state = 'running'", endpoint
+        "UPDATE recoveries SET state = 'incomplete' WHERE endpoint = ANY($1::bigint[]) AND state = 'running'",
+        list(endpoints),
     )
 
 
-async def undo(tx: Tx, endpoint: int, rounds: list[int]) -> None:
-    """Marks the finished recoveries whose deliveries, in these rounds, were ended before they arrived."""
-    if rounds:
+async def undo(tx: Tx, ended: set[tuple[int, int]]) -> None:
+    """Marks the finished recoveries whose deliveries, of these (endpoint, round), were ended before they arrived."""
+    if ended:
         await tx.run(
-            """UPDATE recoveries SET state = 'incomplete' WHERE endpoint = $1 AND state = 'done' AND EXISTS
-               (SELECT 1 FROM rows($2: round bigint) AS r WHERE r.round BETWEEN first_round AND last_round)""",
-            endpoint,
-            [(round,) for round in rounds],
+            """UPDATE recoveries SET state = 'incomplete' WHERE endpoint = ANY($1::bigint[]) AND state = 'done'
+               AND EXISTS (SELECT 1 FROM rows($2: endpoint bigint, round bigint) AS r
+                 WHERE r.endpoint = recoveries.endpoint AND r.round BETWEEN first_round AND last_round)""",
+            list({endpoint for endpoint, _ in ended}),
+            list(ended),
         )

@@ -15,6 +15,13 @@ SET_FAILURES = """UPDATE schedules SET failures = r.failures, failing_since = r.
     FROM rows($1: endpoint bigint, failures bigint, failing_since bigint) AS r
     WHERE schedules.endpoint = r.endpoint"""
 
+# When the endpoint `n` is due. An ordered one is when its first delivery is, however long those behind it
+# have waited.
+DUE_AT = """CASE WHEN n.state <> 'active' THEN NULL
+    WHEN (n.options::jsonb ->> 'ordered') IS NOT NULL
+    THEN (SELECT due_at FROM pending p WHERE p.endpoint = n.pk ORDER BY delivery LIMIT 1)
+    ELSE (SELECT min(due_at) FROM pending p WHERE p.endpoint = n.pk) END"""
+
 _VERSION = "(SELECT version FROM tenants WHERE tenants.pk = schedules.tenant)"
 _CLAIM = f"endpoint, tenant, coalesce({_VERSION}, 0), due_at, not_before, failures"
 _CLAIMABLE = """FROM schedules WHERE due_at <= $2 AND (lease + 0 = $1 OR coalesce(lease, 0) = 0 AND $4)
@@ -60,16 +67,10 @@ async def held_by(tx: Tx, lease: int) -> list[Claim]:
 
 
 async def release(tx: Tx, lease: int, rows: list[tuple[int, int]]) -> bool:
-    """Give back each (endpoint, not_before), and say whether any has work left. Their tenants must be locked.
-
-    An ordered endpoint is due when its first delivery is, however long those behind it have waited.
-    """
+    """Give back each (endpoint, not_before), and say whether any has work left. Their tenants must be locked."""
     due = await tx.column(
-        """UPDATE schedules SET lease = NULL, not_before = r.not_before, due_at = (
-             SELECT CASE WHEN (n.options::jsonb ->> 'ordered') IS NOT NULL
-               THEN (SELECT due_at FROM pending p WHERE p.endpoint = n.pk ORDER BY delivery LIMIT 1)
-               ELSE (SELECT min(due_at) FROM pending p WHERE p.endpoint = n.pk) END
-             FROM endpoints n WHERE n.pk = r.endpoint AND n.state = 'active')
+        f"""UPDATE schedules SET lease = NULL, not_before = r.not_before,
+             due_at = (SELECT {DUE_AT} FROM endpoints n WHERE n.pk = r.endpoint)
            FROM rows($2: endpoint bigint, not_before bigint) AS r
            WHERE schedules.endpoint = r.endpoint AND schedules.lease + 0 = $1 RETURNING due_at""",
         lease,
@@ -78,8 +79,8 @@ async def release(tx: Tx, lease: int, rows: list[tuple[int, int]]) -> bool:
     return any(due_at is not None for due_at in due)
 
 
-async def end_wait(tx: Tx, endpoint: int) -> None:
-    await tx.run("UPDATE schedules SET not_before = 0 WHERE endpoint = $1", endpoint)
+async def end_waits(tx: Tx, endpoints: list[int]) -> None:
+    await tx.run("UPDATE schedules SET not_before = 0 WHERE endpoint = ANY($1::bigint[])", endpoints)
 
 
 async def failures(tx: Tx, endpoints: list[int]) -> Sequence[Row]:
