@@ -13,7 +13,8 @@ _decode = msgspec.json.Decoder().decode
 decode_keeping_digits = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 _decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
 # An escaped backslash is matched too, so that the "u" after one is not taken for an escape.
-_ESCAPES = re.compile(rb"(?:\\u[0-9a-fA-F]{4}|\\[/\\])+")
+# The first escape of a run is spelled apart: `re` skips ahead quickly only to a literal that starts the pattern.
+_ESCAPES = re.compile(rb"\\(?:u[0-9a-fA-F]{4}|[/\\])(?:\\u[0-9a-fA-F]{4}|\\[/\\])*")
 _PAIR_OR_BACKSLASH = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..", re.IGNORECASE)
 _SURROGATE = re.compile(rb"\\ud[89a-f]..", re.IGNORECASE)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
