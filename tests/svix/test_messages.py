@@ -1,4 +1,5 @@
 import asyncio
+from codecs import BOM_UTF8
 
 from tests.support.marks import both_databases
 from tests.svix.operations import call, message, request, shop
@@ -22,6 +23,20 @@ async def test_a_payload_keeps_its_order_and_digits(arauto, receiver):
         assert payload in (await request(arauto, "GET", path)).content
         assert b'"payload":{}' in (await request(arauto, "GET", path, with_content="false")).content
     assert (await call(arauto, "POST", MSG, message(), with_content="false"))["payload"] == {}
+
+
+async def test_a_request_is_read_as_people_write_it(arauto):
+    await call(arauto, "POST", "/app", BOM_UTF8 + b'{"name":"Shop","uid":"shop"}\r\n', expect=201)
+    body = BOM_UTF8 + b'{"eventType":"a.b","payload":{"n":1}}'
+    for query, payload in [
+        ("", {"n": 1}),
+        ("?with_content=true", {"n": 1}),
+        ("?not_with_content=false", {"n": 1}),
+        ("?note=with_content=false", {"n": 1}),
+        ("?a=1&with_content=False", {}),
+        ("?with%5Fcontent=0", {}),
+    ]:
+        assert (await call(arauto, "POST", MSG + query, body))["payload"] == payload, query
 
 
 async def test_what_cannot_be_sent_as_asked_is_refused(arauto, receiver):

@@ -7,11 +7,11 @@ from importlib import import_module
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.routing import compile_path
 
 from arauto import api, portal
 from arauto.api import problems, routes
 from arauto.api.document import document
+from arauto.api.routing import allowed_methods
 from arauto.errors import Refusal
 from arauto.service.forms import refusal_of
 from arauto.service.node import Node
@@ -55,15 +55,6 @@ async def _answer(request: Request, error: Exception) -> Response:
         code = "not_found" if error.status_code == 404 else "bad_request"
         headers = dict(error.headers or {})
         if error.status_code == 405:
-            headers["Allow"] = _allowed(request, headers["Allow"])
+            headers["Allow"] = allowed_methods(request, error)
         return problems.respond(problems.problem(error.status_code, detail, code), headers)
     return problems.respond(problems.problem(500, "The server failed; its log has the cause.", "internal"))
-
-
-def _allowed(request: Request, first: str) -> str:
-    """RFC 9110, section 15.5.6, wants all of a path's methods. FastAPI names those of its `first` route."""
-    methods = set(first.split(", "))
-    for path, operations in request.app.openapi()["paths"].items():
-        if compile_path(path)[0].match(request.scope["path"]):
-            methods.update(map(str.upper, operations))
-    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))

@@ -1,10 +1,16 @@
-"""Reads a request's body within limits of size and the memory that requests share."""
+"""Reads a request's body within limits of size and the memory that requests share, and cleans it up."""
 
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 
-from starlette.types import Receive
+import msgspec
+from starlette.types import Receive, Scope
 
 from arauto.errors import Refusal, TooLarge, Unavailable
+from arauto.service.drafts import decode
+
+JSON_TYPE = (b"content-type", b"application/json")
+_any_json = msgspec.json.Decoder()
 
 
 @dataclass(slots=True)
@@ -48,3 +54,11 @@ class Body:
     def release(self) -> None:
         if self._room:
             self._room.used -= self._size
+
+
+def as_json(scope: Scope, body: bytes) -> bytes:
+    """The body as FastAPI needs it, or a refusal. It also sets the type in `scope`: `curl -d` calls its JSON a form."""
+    body = body.removeprefix(BOM_UTF8).strip() or b"{}"
+    decode(_any_json, body)
+    scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] != JSON_TYPE[0]), JSON_TYPE]
+    return body

@@ -8,20 +8,19 @@ import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from arauto.api import problems
-from arauto.api.bodies import Body, Room
+from arauto.api.bodies import Body, Room, as_json
 from arauto.clock import SECOND
 from arauto.errors import Invalid, Refusal, Unauthorized
 from arauto.ledger.admission import Publication
 from arauto.service import keys
 from arauto.service.access import ADMINISTER, PUBLISH, Caller, require
-from arauto.service.drafts import decode, publication_of, read_batch, read_draft
+from arauto.service.drafts import publication_of, read_batch, read_draft
 from arauto.service.node import Node
 from arauto.service.publishing import check_count, publish
 from arauto.settings import MIB
 
 _FORM_BYTES = MIB
 _JSON = (b"content-type", b"application/json")
-_any_json = msgspec.json.Decoder()
 
 
 class Front:
@@ -145,10 +144,7 @@ class Front:
         # An adapter asks for the body once it has authenticated the caller.
         text = None if adapted else await body.read(room, limit)
         if ours and text is not None:
-            text = text.removeprefix(BOM_UTF8).strip() or b"{}"
-            decode(_any_json, text)
-            # `curl -d` calls its JSON a form.
-            scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] != _JSON[0]), _JSON]
+            text = as_json(scope, text)
         asked = False
 
         async def replay() -> Message:

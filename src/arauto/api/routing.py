@@ -8,6 +8,8 @@ from typing import Annotated, Any, TypeVar, cast
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.routing import compile_path
 
 from arauto.errors import Invalid
 from arauto.service import paging
@@ -37,6 +39,15 @@ Limit = Annotated[int, Query(ge=1, le=paging.MOST)]
 def answer(view: object, status: int = 200) -> Response:
     """Through msgspec, which writes an event's data as the bytes that were stored."""
     return Response(msgspec.json.encode(view), status, {"Cache-Control": "no-store"}, "application/json")
+
+
+def allowed_methods(request: Request, refusal: HTTPException, *others: str) -> str:
+    """RFC 9110, section 15.5.6, wants all of a path's methods in a 405. FastAPI names those of its first route."""
+    methods = {*(refusal.headers or {})["Allow"].split(", "), *others}
+    for path, operations in request.app.openapi()["paths"].items():
+        if compile_path(path)[0].match(request.scope["path"]):
+            methods.update(map(str.upper, operations))
+    return ", ".join(sorted(methods | {"HEAD"} if "GET" in methods else methods))
 
 
 def _refusing_all_but(known: set[str]) -> Callable[[Request], Awaitable[None]]:

@@ -1,5 +1,6 @@
 """Svix's open-source API, as an adapter over Arauto's operations."""
 
+import re
 from functools import cached_property
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -7,6 +8,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from arauto.service.node import Node
 
 PREFIX = "/api/v1"
+# The gate serves a POST to this path itself, so FastAPI does not know of it.
+MESSAGES = re.compile(rf"{PREFIX}/app/([^/]+)/msg/?")
 
 
 class Adapter:

@@ -1,6 +1,7 @@
 """What every request passes: authentication, and the idempotency key of a POST."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -8,23 +9,20 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from arauto.api.bodies import JSON_TYPE, as_json
 from arauto.api.front import bearer
-from arauto.api.svix import PREFIX, refusals
+from arauto.api.svix import MESSAGES, PREFIX, refusals
 from arauto.api.svix.app import build_app
 from arauto.api.svix.sending import send_message
 from arauto.errors import Refusal
 from arauto.service import answers, keys, portal_links
 from arauto.service.access import PUBLISH, Caller, require
 from arauto.service.answers import Answer, Subject
-from arauto.service.drafts import decode
 from arauto.service.node import Node
 from arauto.service.tenant_aliases import Finder
 
-_MESSAGES = re.compile(rf"{PREFIX}/app/([^/]+)/msg/?")
 _OF_APP = re.compile(rf"{PREFIX}/(?:app|auth/app-portal-access)(?:/([^/]+)(/.*)?)?")
 _OPEN = {f"{PREFIX}/health", f"{PREFIX}/health/ping", f"{PREFIX}/openapi.json"}
-_JSON = (b"content-type", b"application/json")
-_any_json = msgspec.json.Decoder()
 
 
 class _Shown(msgspec.Struct):
@@ -44,10 +42,10 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         try:
-            if scope["method"] == "POST" and (path := _MESSAGES.fullmatch(scope["path"])):
+            if scope["method"] == "POST" and (path := MESSAGES.fullmatch(scope["path"])):
                 answer = await self._publish(path[1], scope, headers, receive)
                 length = (b"content-length", b"%d" % len(answer))
-                await send({"type": "http.response.start", "status": 202, "headers": [_JSON, length]})
+                await send({"type": "http.response.start", "status": 202, "headers": [JSON_TYPE, length]})
                 await send({"type": "http.response.body", "body": answer})
             else:
                 await self._serve(scope, headers, receive, send)
@@ -69,7 +67,7 @@ class Gate:
             caller = node.publishers.get(token) or await keys.authenticate_publisher(node, token)
         try:
             require(caller, PUBLISH, caller.tenant_id)
-            body, key = await _body(receive), headers.get(b"idempotency-key")
+            body, key = (await _body(receive)).removeprefix(BOM_UTF8), headers.get(b"idempotency-key")
             return await send_message(node, self._finder, caller, app, body, key, scope["query_string"])
         except Refusal as refusal:
             # A refusal never reaches the commit that checks a cached key, and must tell a revoked one nothing.
@@ -88,9 +86,7 @@ class Gate:
         scope["caller"] = await self._authenticate(token)
         body = b""
         if scope["method"] in ("POST", "PUT", "PATCH"):
-            body = (await _body(receive)).strip() or b"{}"
-            decode(_any_json, body)
-            scope["headers"] = [*(pair for pair in scope["headers"] if pair[0] != _JSON[0]), _JSON]
+            body = as_json(scope, await _body(receive))
 
         async def replay() -> Message:
             return {"type": "http.request", "body": body}

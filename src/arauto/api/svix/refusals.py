@@ -7,7 +7,8 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from arauto.api.routing import answer
+from arauto.api.routing import allowed_methods, answer
+from arauto.api.svix import MESSAGES
 from arauto.errors import Busy, NotFound, Refusal
 
 _CODES = {
@@ -68,7 +69,11 @@ async def answer_error(request: Request, error: Exception) -> Response:
         return _invalid((each["loc"], each["msg"], each["type"]) for each in error.errors()[:20])
     if isinstance(error, HTTPException):
         detail = f"{error.detail}: {request.method} {request.scope['path'][:256]}"
-        return _coded(error.status_code, "generic_error", detail)
+        response = _coded(error.status_code, "generic_error", detail)
+        if error.status_code == 405:
+            at_the_gate = ["POST"] if MESSAGES.fullmatch(request.scope["path"]) else []
+            response.headers["Allow"] = allowed_methods(request, error, *at_the_gate)
+        return response
     return _coded(500, "", "The server failed; its log has the cause.")
 
 

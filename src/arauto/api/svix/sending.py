@@ -6,6 +6,7 @@ event's metadata, to tell a repeat of that request from another that reuses the 
 
 from hashlib import blake2s
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
 import msgspec
 from msgspec import Meta, Raw
@@ -28,6 +29,8 @@ from arauto.store.events import Extra
 
 _REQUEST = "svix:request"
 _ABSENT = Raw()
+# As pydantic reads this parameter on the other routes.
+_FALSE = {"false", "f", "no", "n", "off", "0"}
 _Channel = Annotated[str, Meta(min_length=1, max_length=256)]
 
 
@@ -78,10 +81,14 @@ async def send_message(
         channels, at = first.channels, to_instant(first.accepted_at)
     if span := (message.payload_retention_hours or 0) * HOUR or (message.payload_retention_period or 0) * DAY:
         await expiries.limit(node, caller, event.tenant_id, event.id, at, span)
-    payload = {} if b"with_content=false" in query else Raw(event.data)
+    payload = {} if query and not _with_content(query) else Raw(event.data)
     return msgspec.json.encode(
         shapes.message(event.id, message.event_id, event.type, channels, to_datetime(at), payload)
     )
+
+
+def _with_content(query: bytes) -> bool:
+    return dict(parse_qsl(query.decode("latin-1"))).get("with_content", "").lower() not in _FALSE
 
 
 def _publication(tenant: str, message: MessageIn, request: str | None) -> Publication:
