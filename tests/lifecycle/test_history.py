@@ -1,6 +1,10 @@
 from datetime import timedelta, timezone
 
 from arauto.clock import to_datetime
+from arauto.service import browsing
+from arauto.service.access import Caller
+from arauto.service.deliveries import Filters
+from arauto.service.keys import FIRST_ENVIRONMENT
 from tests.support.accounts import shared
 from tests.support.api import iso
 
@@ -52,6 +56,12 @@ async def test_deliveries_are_filtered_by_endpoint_event_type_and_time(account):
     assert await events(type="a.one") == await events(type=" a.one ") == [ids[2], ids[0]]
     assert await events(since=times[1], until=times[1]) == await events(event_id=f"{ids[1]} ") == [ids[1]]
     assert await events(type="a.one", since=times[1]) == [ids[2]]
+
+    typed = Filters(endpoint_id=f" {a.endpoint['id']} ", event_id=" ", type=" a.one ")
+    page = await browsing.page(
+        a.server.node, Caller(FIRST_ENVIRONMENT, "admin", "test"), a.tenant, typed, None, 10
+    )
+    assert [delivery.event_id for delivery in page.data] == [ids[2], ids[0]]
 
 
 async def test_a_resends_id_finds_its_events_deliveries(account):

@@ -34,6 +34,12 @@ class Filters:
     since: datetime | None = None
     until: datetime | None = None
 
+    def search(self) -> history.Search:
+        """Without `event_id`, which takes a look-up."""
+        since, until = (to_instant(moment) if moment else None for moment in (self.since, self.until))
+        endpoint_id, type = paging.given(self.endpoint_id), paging.given(self.type)
+        return history.Search(endpoint_id, None, type, self.state, since, until)
+
 
 async def page(
     node: Node, caller: Caller, tenant_id: str, filters: Filters, cursor: str | None, limit: int
@@ -41,9 +47,7 @@ async def page(
     """Newest first."""
     tenant = await reach(node, caller, READ, tenant_id)
     before = paging.read_cursor(cursor, (FOREVER, FOREVER)) if cursor else None
-    since, until = (to_instant(moment) if moment else None for moment in (filters.since, filters.until))
-    endpoint_id, event_id, type = map(paging.given, (filters.endpoint_id, filters.event_id, filters.type))
-    search = history.Search(endpoint_id, None, type, filters.state, since, until)
+    search, event_id = filters.search(), paging.given(filters.event_id)
 
     async def read(tx: Tx) -> list[Delivery]:
         if event_id is None:
