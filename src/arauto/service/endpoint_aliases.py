@@ -10,8 +10,8 @@ from arauto.service.access import MANAGE, READ, Caller
 from arauto.service.changes import Change, change, endpoint_of, reach
 from arauto.service.forms import EndpointChange, EndpointForm
 from arauto.service.node import Node
-from arauto.service.stretches import Stretch, Walk
 from arauto.service.tenant_aliases import Alias, Aliased
+from arauto.service.two_way_pages import TwoWayPage, Walk
 from arauto.store import aliases
 from arauto.store.records import Endpoint
 
@@ -74,6 +74,6 @@ async def every(node: Node, caller: Caller, tenant_id: str) -> dict[int, Aliased
     return {pk: Aliased(shown[e.id], names.get(pk)) for pk, e in tenant.endpoints.items() if e.id in shown}
 
 
-async def walk(node: Node, caller: Caller, tenant_id: str, walk: Walk) -> Stretch[Aliased[views.Endpoint]]:
+async def walk(node: Node, caller: Caller, tenant_id: str, walk: Walk) -> TwoWayPage[Aliased[views.Endpoint]]:
     found = walk.through((await every(node, caller, tenant_id)).items(), lambda pair: pair[0])
-    return Stretch([endpoint for _, endpoint in found.items], found.first, found.last, found.more)
+    return TwoWayPage([endpoint for _, endpoint in found.items], found.first, found.last, found.more)

@@ -28,8 +28,6 @@ async def resend(node: Node, caller: Caller, tenant_id: str, delivery_id: str) -
 
     async def work(change: Change) -> views.Delivery:
         delivery = await deliveries.find(change.tx, change.tenant, delivery_id)
-        if delivery.test:
-            raise Conflict("A test is tried once. Send a new test instead.")
         if (endpoint := change.tenant.endpoints.get(delivery.endpoint)) is None:
             raise Conflict("This delivery's endpoint has been deleted.")
         (event,) = await events.by_numbers(change.tx, [delivery.event])
@@ -43,6 +41,8 @@ async def resend(node: Node, caller: Caller, tenant_id: str, delivery_id: str) -
 async def resend_in(change: Change, endpoint: Endpoint, event: Event, delivery: int | None) -> views.Delivery:
     """Without `delivery`, the endpoint was never sent this event. Nudge the worker after the commit."""
     tx, now = change.tx, change.now
+    if event.kind == events.TEST:
+        raise Conflict("A test is tried once. Send a new test instead.")
     require_sending(change.tenant, endpoint)
     if event.data is None:
         raise Conflict("This event's data has been erased, so it cannot be sent again.")

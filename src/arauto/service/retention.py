@@ -33,7 +33,7 @@ _CATCH_UP_SECONDS = 3
 _LARGEST_SCALE = 16
 
 
-class _Stretch(NamedTuple):
+class _Step(NamedTuple):
     window: int
     start: Bookmark
     end: Bookmark
@@ -48,28 +48,28 @@ class _Stretch(NamedTuple):
 async def purge_events(node: Node) -> bool:
     now, more = node.clock.now(), False
 
-    async def delete(tx: Tx, stretch: _Stretch) -> None:
-        if await retention.move_bookmark(tx, stretch.window, stretch.start, stretch.end) and stretch.events:
-            await tenants.lock(tx, stretch.tenants)
-            await _delete_unused(tx, node, stretch.events, now)
+    async def delete(tx: Tx, step: _Step) -> None:
+        if await retention.move_bookmark(tx, step.window, step.start, step.end) and step.events:
+            await tenants.lock(tx, step.tenants)
+            await _delete_unused(tx, node, step.events, now)
 
     for window in {contract.history for contract in node.contracts.values()}:
         started, scale = monotonic(), 1
         deadline, read = (
             started + _CATCH_UP_SECONDS,
-            partial(_next_stretch, node=node, window=window, now=now),
+            partial(_next_step, node=node, window=window, now=now),
         )
-        while stretch := await node.database.read(partial(read, scale=scale)):
-            await node.database.write(partial(delete, stretch=stretch))
-            if not (stretch.more and stretch.behind and monotonic() < deadline):
-                more |= stretch.more
+        while step := await node.database.read(partial(read, scale=scale)):
+            await node.database.write(partial(delete, step=step))
+            if not (step.more and step.behind and monotonic() < deadline):
+                more |= step.more
                 break
-            gaining = stretch.span > 2 * (monotonic() - started) * SECOND
+            gaining = step.span > 2 * (monotonic() - started) * SECOND
             started, scale = monotonic(), max(1, scale // 2) if gaining else min(_LARGEST_SCALE, scale * 2)
     return more
 
 
-async def _next_stretch(tx: Tx, node: Node, window: int, now: int, scale: int) -> _Stretch | None:
+async def _next_step(tx: Tx, node: Node, window: int, now: int, scale: int) -> _Step | None:
     start, cutoff = await retention.bookmark(tx, window), now - window
     if not _passed(await retention.events_after(tx, start.event, 1), cutoff, now):
         return None
@@ -81,7 +81,7 @@ async def _next_stretch(tx: Tx, node: Node, window: int, now: int, scale: int) -
     end = Bookmark(event=events[-1] if cut else rows[-1][0])
     more, behind = cut or len(rows) == scale * EVENTS_PER_STEP, rows[0][1] < cutoff - min(HOUR, window // 10)
     span = next(row[1] for row in rows if row[0] == end.event) - rows[0][1]
-    return _Stretch(window, start, end, events, {old[number] for number in events}, more, behind, span)
+    return _Step(window, start, end, events, {old[number] for number in events}, more, behind, span)
 
 
 def _passed(events: Sequence[Row], cutoff: int, now: int) -> list[Row]:

@@ -13,7 +13,7 @@ from arauto.service.access import ADMINISTER, READ, Caller, require
 from arauto.service.changes import Change, change, reach
 from arauto.service.forms import TenantForm
 from arauto.service.node import Node
-from arauto.service.stretches import Stretch, Walk, stretch
+from arauto.service.two_way_pages import TwoWayPage, Walk, page_of
 from arauto.store import aliases, walks
 from arauto.store import tenants as stored
 from arauto.store.database import Tx
@@ -124,14 +124,14 @@ async def get(node: Node, caller: Caller, id: str) -> Aliased[views.Tenant]:
     return Aliased(tenants.view(tenant), found.get(tenant.pk))
 
 
-async def walk(node: Node, caller: Caller, walk: Walk) -> Stretch[Aliased[views.Tenant]]:
+async def walk(node: Node, caller: Caller, walk: Walk) -> TwoWayPage[Aliased[views.Tenant]]:
     """In order of creation."""
     require(caller, READ)
     window = walk.window(1)
 
-    async def read(tx: Tx) -> Stretch[Aliased[views.Tenant]]:
+    async def read(tx: Tx) -> TwoWayPage[Aliased[views.Tenant]]:
         pks = await walks.tenants(tx, caller.environment, window)
-        return stretch(await _shown(tx, pks[: walk.limit]), [(pk,) for pk in pks])
+        return page_of(await _shown(tx, pks[: walk.limit]), [(pk,) for pk in pks])
 
     return await node.database.read(read)
 

@@ -6,17 +6,17 @@ An event is named by its id, or else by its idempotency key.
 from collections.abc import Sequence
 
 from arauto import views
-from arauto.errors import Conflict, NotFound
+from arauto.errors import NotFound
 from arauto.service import feed, recovering
 from arauto.service.access import ADMINISTER, MANAGE, PUBLISH, READ, Caller
 from arauto.service.changes import Change, change, endpoint_of, reach
 from arauto.service.node import Node
-from arauto.service.stretches import Stretch, Walk, stretch
+from arauto.service.two_way_pages import TwoWayPage, Walk, page_of
 from arauto.store import events, queue, walks
 from arauto.store.database import Tx
 from arauto.store.events import Event
 from arauto.store.records import Tenant
-from arauto.store.walks import Counts, Sending, Sieve, Try, Window
+from arauto.store.walks import Counts, ListedAttempt, ListedDelivery, Sieve, Window
 
 _PAGE_BYTES = 8 * 1024 * 1024
 
@@ -56,36 +56,36 @@ async def _page(tx: Tx, sizes: Sequence[Sequence[int]], with_data: bool) -> list
 
 async def events_of_tenant(
     node: Node, caller: Caller, tenant_id: str, sieve: Sieve, walk: Walk, *, with_data: bool
-) -> Stretch[views.Event]:
+) -> TwoWayPage[views.Event]:
     tenant, window = await reach(node, caller, READ, tenant_id), walk.window(1)
 
-    async def read(tx: Tx) -> Stretch[views.Event]:
+    async def read(tx: Tx) -> TwoWayPage[views.Event]:
         sizes = await walks.event_sizes(tx, tenant.pk, sieve, window)
-        return stretch(await _page(tx, sizes[: walk.limit], with_data), [(number,) for number, _ in sizes])
+        return page_of(await _page(tx, sizes[: walk.limit], with_data), [(number,) for number, _ in sizes])
 
     return await node.database.read(read)
 
 
 async def events_of_endpoint(
     node: Node, caller: Caller, tenant_id: str, endpoint_id: str, sieve: Sieve, walk: Walk, *, with_data: bool
-) -> Stretch[tuple[views.Event, Sending]]:
+) -> TwoWayPage[tuple[views.Event, ListedDelivery]]:
     endpoint, window = endpoint_of(await reach(node, caller, READ, tenant_id), endpoint_id), walk.window(2)
 
-    async def read(tx: Tx) -> Stretch[tuple[views.Event, Sending]]:
-        found = await walks.sendings(tx, endpoint.pk, None, sieve, window)
+    async def read(tx: Tx) -> TwoWayPage[tuple[views.Event, ListedDelivery]]:
+        found = await walks.deliveries(tx, endpoint.pk, None, sieve, window)
         shown = await _page(tx, [(each.event, each.size) for each in found[: walk.limit]], with_data)
-        return stretch(list(zip(shown, found, strict=False)), [each[:2] for each in found])
+        return page_of(list(zip(shown, found, strict=False)), [each[:2] for each in found])
 
     return await node.database.read(read)
 
 
-async def latest_deliveries(node: Node, caller: Caller, tenant_id: str, name: str) -> list[Sending]:
+async def latest_deliveries(node: Node, caller: Caller, tenant_id: str, name: str) -> list[ListedDelivery]:
     """An event's latest delivery to each endpoint."""
     tenant = await reach(node, caller, READ, tenant_id)
 
-    async def read(tx: Tx) -> list[Sending]:
+    async def read(tx: Tx) -> list[ListedDelivery]:
         number = (await _find(tx, tenant, name)).number
-        return await walks.sendings(tx, None, number, Sieve(), Window(None, True, events.FOREVER))
+        return await walks.deliveries(tx, None, number, Sieve(), Window(None, True, events.FOREVER))
 
     return list({each.endpoint: each for each in await node.database.read(read)}.values())
 
@@ -98,26 +98,26 @@ async def attempts(
     name: str | None,
     sieve: Sieve,
     walk: Walk,
-) -> Stretch[Try]:
+) -> TwoWayPage[ListedAttempt]:
     """Those of an endpoint, of an event, or of both."""
     tenant, window = await reach(node, caller, READ, tenant_id), walk.window(4)
     endpoint = None if name is not None and endpoint_id is None else endpoint_of(tenant, endpoint_id or "").pk
 
-    async def read(tx: Tx) -> list[Try]:
+    async def read(tx: Tx) -> list[ListedAttempt]:
         number = None if name is None else (await _find(tx, tenant, name)).number
-        return await walks.tries(tx, endpoint, number, sieve, window)
+        return await walks.attempts(tx, endpoint, number, sieve, window)
 
     found = await node.database.read(read)
-    return stretch(found[: walk.limit], [each[:4] for each in found])
+    return page_of(found[: walk.limit], [each[:4] for each in found])
 
 
-async def _find_attempt(tx: Tx, tenant: Tenant, name: str, key: AttemptKey) -> Try:
-    for found in await walks.tries_at(tx, [key], (await _find(tx, tenant, name)).number):
+async def _find_attempt(tx: Tx, tenant: Tenant, name: str, key: AttemptKey) -> ListedAttempt:
+    for found in await walks.attempts_at(tx, [key], (await _find(tx, tenant, name)).number):
         return found
     raise NotFound("The event has no such attempt.")
 
 
-async def attempt(node: Node, caller: Caller, tenant_id: str, name: str, key: AttemptKey) -> Try:
+async def attempt(node: Node, caller: Caller, tenant_id: str, name: str, key: AttemptKey) -> ListedAttempt:
     tenant = await reach(node, caller, READ, tenant_id)
     return await node.database.read(lambda tx: _find_attempt(tx, tenant, name, key))
 
@@ -146,8 +146,6 @@ async def resend(node: Node, caller: Caller, tenant_id: str, name: str, endpoint
 
     async def work(change: Change) -> None:
         found, endpoint = await _find(change.tx, change.tenant, name), endpoint_of(change.tenant, endpoint_id)
-        if found.kind == events.TEST:
-            raise Conflict("A test is tried once. Send a new test instead.")
         earlier = await queue.of_events(change.tx, endpoint.pk, [found.number])
         original = next((number for _, number, message_id, _ in earlier if message_id is None), None)
         await recovering.resend_in(change, endpoint, found, original)

@@ -54,7 +54,7 @@ class Sieve(Struct, frozen=True):
     status_codes: range | None = None
 
 
-class Sending(NamedTuple):
+class ListedDelivery(NamedTuple):
     created_at: int
     delivery: int
     event: int
@@ -64,7 +64,7 @@ class Sending(NamedTuple):
     due_at: int | None
 
 
-class Try(NamedTuple):
+class ListedAttempt(NamedTuple):
     at: int
     delivery: int
     round: int
@@ -148,9 +148,9 @@ def _of(endpoint: int | None, event: int | None) -> _Query:
     return query
 
 
-async def sendings(
+async def deliveries(
     tx: Tx, endpoint: int | None, event: int | None, sieve: Sieve, window: Window
-) -> list[Sending]:
+) -> list[ListedDelivery]:
     """The deliveries to an endpoint, or of an event."""
     query = _of(endpoint, event)
     query.sift(sieve, "d.type", "d.created_at", "d.event")
@@ -159,17 +159,19 @@ async def sendings(
     select = f"""SELECT d.created_at, d.number, d.event, d.endpoint,
         (SELECT coalesce(length(data), 0) FROM events WHERE number = d.event), {_PROGRESS_OF}, q.due_at
         FROM deliveries d LEFT JOIN pending q ON q.endpoint = d.endpoint AND q.delivery = d.number"""
-    return [Sending(*row) for row in await query.run(tx, select, ["d.created_at", "d.number"], window)]
+    return [ListedDelivery(*row) for row in await query.run(tx, select, ["d.created_at", "d.number"], window)]
 
 
-async def tries(tx: Tx, endpoint: int | None, event: int | None, sieve: Sieve, window: Window) -> list[Try]:
+async def attempts(
+    tx: Tx, endpoint: int | None, event: int | None, sieve: Sieve, window: Window
+) -> list[ListedAttempt]:
     """Attempts in the order of their times."""
     if endpoint is not None and event is None:
         positions = await _endpoint_positions(tx, endpoint, sieve, window)
     else:
         positions = await _positions(tx, _of(endpoint, event), _BY_DELIVERY, sieve, window)
     keys = [(delivery, round, turn) for _, delivery, round, turn in positions]
-    return sorted(await tries_at(tx, keys, event), reverse=not window.ascending)
+    return sorted(await attempts_at(tx, keys, event), reverse=not window.ascending)
 
 
 async def _positions(
@@ -216,7 +218,7 @@ async def _endpoint_positions(tx: Tx, endpoint: int, sieve: Sieve, window: Windo
     return page(listed + found)
 
 
-async def tries_at(tx: Tx, keys: list[tuple[int, int, int]], event: int | None) -> list[Try]:
+async def attempts_at(tx: Tx, keys: list[tuple[int, int, int]], event: int | None) -> list[ListedAttempt]:
     """The attempts at these (delivery, round, turn), if they are of `event`."""
     rows = await tx.all(
         """SELECT a.at, a.delivery, a.round, a.turn, e.id, n.id, a.url, a.ok, a.status_code, a.duration_ms,
@@ -228,10 +230,10 @@ async def tries_at(tx: Tx, keys: list[tuple[int, int, int]], event: int | None) 
         keys,
         event,
     )
-    return [Try(*row) for row in rows]
+    return [ListedAttempt(*row) for row in rows]
 
 
-async def replace_response(tx: Tx, attempt: Try, response: str) -> None:
+async def replace_response(tx: Tx, attempt: ListedAttempt, response: str) -> None:
     sql = "UPDATE attempts SET response = $4 WHERE delivery = $1 AND round = $2 AND turn = $3"
     await tx.run(sql, attempt.delivery, attempt.round, attempt.turn, response)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from fastapi import Depends, Query
 
 from arauto.clock import to_instant
-from arauto.service.stretches import Stretch, Walk
+from arauto.service.two_way_pages import TwoWayPage, Walk
 from arauto.store.walks import Sieve
 
 T = TypeVar("T")
@@ -25,7 +25,7 @@ class Paging:
     def walk(self, order: Order) -> Walk:
         return Walk(self.cursor, (order == "ascending") != self.back, self.limit)
 
-    def page(self, found: Stretch[T], show: Callable[[T], Json]) -> Json:
+    def page(self, found: TwoWayPage[T], show: Callable[[T], Json]) -> Json:
         data, first, last = [show(item) for item in found.items], found.first, found.last
         if self.back:
             data, first, last = data[::-1], last, first

@@ -13,7 +13,7 @@ from arauto.api.svix.lists import Json
 from arauto.clock import to_datetime
 from arauto.service import paging
 from arauto.service.tenant_aliases import Aliased
-from arauto.store.walks import Progress, Sending, Try
+from arauto.store.walks import ListedAttempt, ListedDelivery, Progress
 
 # An application's throttleRate has no field of its own, and is kept in its tenant's metadata.
 RATE_KEY = "svix:throttleRate"
@@ -95,11 +95,11 @@ def _status(progress: Progress) -> Json:
     return {"status": number, "statusText": _STATUS_TEXTS[number]}
 
 
-def standing(delivery: Sending) -> Json:
+def standing(delivery: ListedDelivery) -> Json:
     return _status(delivery.progress) | {"nextAttempt": paging.moment(delivery.due_at)}
 
 
-def attempt(found: Try, with_content: bool = True) -> Json:
+def attempt(found: ListedAttempt, with_content: bool = True) -> Json:
     response = found.response or (found.error if found.status_code is None else None) or ""
     return {
         "id": f"atmpt_{found.delivery}_{found.round}_{found.turn}",

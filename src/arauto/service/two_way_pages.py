@@ -1,4 +1,4 @@
-"""Parts of a list that can be walked in either direction."""
+"""Pages of a list that can be walked in either direction."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -23,17 +23,17 @@ class Walk:
         start = paging.read_cursor(self.cursor, (0,) * width) if self.cursor else None
         return Window(start, self.ascending, self.limit + 1)
 
-    def through(self, items: Iterable[T], position: Callable[[T], Any]) -> "Stretch[T]":
+    def through(self, items: Iterable[T], position: Callable[[T], Any]) -> "TwoWayPage[T]":
         """For a list that is all in memory."""
         found = sorted(items, key=position, reverse=not self.ascending)
         if self.cursor and found:
             start = paging.read_cursor(self.cursor, position(found[0]))
             found = [i for i in found if (position(i) > start if self.ascending else position(i) < start)]
-        return stretch(found[: self.limit], [position(item) for item in found])
+        return page_of(found[: self.limit], [position(item) for item in found])
 
 
 @dataclass(frozen=True)
-class Stretch(Generic[T]):
+class TwoWayPage(Generic[T]):
     """In the order of the walk, with the cursors of the first and the last item."""
 
     items: list[T]
@@ -42,9 +42,9 @@ class Stretch(Generic[T]):
     more: bool
 
 
-def stretch(items: list[T], positions: Sequence[object]) -> Stretch[T]:
+def page_of(items: list[T], positions: Sequence[object]) -> TwoWayPage[T]:
     """`positions` are those of the items, and of any that were found beyond them."""
     if not items:
-        return Stretch([], None, None, False)
+        return TwoWayPage([], None, None, False)
     first, last = paging.write_cursor(positions[0]), paging.write_cursor(positions[len(items) - 1])
-    return Stretch(items, first, last, len(positions) > len(items))
+    return TwoWayPage(items, first, last, len(positions) > len(items))
