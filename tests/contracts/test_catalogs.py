@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from arauto.contracts import LOCALES, compile_schema
+from arauto.contracts import LOCALES, Validator
 from arauto.errors import Invalid
 from tests.contracts.rendering import BUILT_IN, admit
 
@@ -152,7 +152,7 @@ def test_a_closed_catalog_suggests_the_nearest_type():
 )
 def test_an_unusable_schema_is_refused(schema):
     with pytest.raises(Invalid) as refusal:
-        compile_schema(schema)
+        Validator(schema)
     assert refusal.value.field == "schema"
 
 

@@ -3,12 +3,12 @@
 import msgspec
 import pytest
 
-from arauto.contracts import compile_schema
+from arauto.contracts import Validator
 from arauto.errors import Invalid, TooLarge
 from tests.contracts.rendering import BUILT_IN, NOW, admit, load_own, render
 
 STANDARD = BUILT_IN["standard"]
-ANY_OBJECT = compile_schema({"type": "object"})
+ANY_OBJECT = Validator({"type": "object"})
 UNCHANGED = [
     '{"z":1,"a":2}',
     '{"n":7615917337495251231,"p":1.10}',

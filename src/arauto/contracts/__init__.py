@@ -6,7 +6,7 @@ from arauto.contracts.files import load_contracts
 from arauto.contracts.ids import new_ulid
 from arauto.contracts.keys import Secret, algorithm_of
 from arauto.contracts.patterns import check_type_name, matches
-from arauto.contracts.schemas import Validator, compile_schema
+from arauto.contracts.schemas import Validator
 from arauto.contracts.signer import Request, Signer
 from arauto.contracts.units import parse_duration
 from arauto.contracts.values import Message
@@ -25,7 +25,6 @@ __all__ = [
     "Verified",
     "algorithm_of",
     "check_type_name",
-    "compile_schema",
     "load_contracts",
     "locale_of",
     "matches",

@@ -37,10 +37,6 @@ class Validator:
             raise _refusal(error) from None
 
 
-def compile_schema(schema: dict[str, Any]) -> Validator:
-    return Validator(schema)
-
-
 def _refuse_to_fetch(uri: str) -> Any:
     raise ValueError("a $ref may only point inside the schema")
 

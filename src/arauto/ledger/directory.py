@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from arauto.contracts import Contract, Validator, compile_schema
+from arauto.contracts import Contract, Validator
 from arauto.errors import NotFound, Unavailable
 from arauto.store import event_types, tenants
 from arauto.store.database import Database
@@ -85,7 +85,7 @@ class Directory:
                 key = (entry.environment, entry.name)
                 before = self.event_types.get(entry.environment, {}).get(entry.name)
                 unchanged = before is not None and before.definition.schema == schema
-                validators[key] = self.validators[key] if unchanged else compile_schema(schema)
+                validators[key] = self.validators[key] if unchanged else Validator(schema)
         self.event_types, self.validators, self._catalog = types, validators, counter
 
 
