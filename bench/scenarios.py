@@ -16,6 +16,9 @@ IDLE_SETTLE_S = 2
 # Linux counts CPU time in steps of 10 ms, which over this long is a tenth of the target.
 IDLE_MIN_S = 10
 CRASH_EVENTS_PER_TENANT = 20
+# At five a second, they last until well after the kill.
+CLUSTER_EVENTS_PER_TENANT = 80
+SPREAD_TIMEOUT_S = 60
 # Longer than the standard contract's timeout of 15 s, so that a wave of timeouts falls inside the run.
 ISOLATION_MIN_S = 20
 HANGING_PER_TENANT = 10
@@ -123,6 +126,34 @@ def crash(trial: Trial) -> Figures:
     }
 
 
+def cluster(trial: Trial) -> Figures:
+    """two nodes join a busy one, which is then killed: until work has spread, and until all is served again"""
+    first, receiver = trial.node, trial.rig.receiver
+    tenants = trial.add_tenants(trial.rig.tenants, trial.answering("slow"), max_concurrency=1)
+    receiver.forget()
+    ids = trial.enqueue(tenants, len(tenants) * CLUSTER_EVENTS_PER_TENANT)
+    loads = "SELECT count(*) FROM schedules WHERE lease IS NOT NULL GROUP BY lease"
+    with first.twin("second"), first.twin("third"):
+        joined_at = time.time()
+        while sum(held >= len(tenants) / 5 for (held,) in Database(first.database or "").run(loads)) < 3:
+            if time.time() - joined_at > SPREAD_TIMEOUT_S:
+                raise BenchError("The endpoints did not spread over three nodes.")
+            time.sleep(0.1)
+        killed_at = time.time()
+        first.kill()
+        arrivals = receiver.await_arrivals(ids, 1)
+    # Past the requests that were at the receiver at the kill.
+    served = first_served(receiver.log(), after=killed_at + 1)
+    if len(served) < len(tenants):
+        raise BenchError("Some endpoints had no delivery waiting at the kill.")
+    return {
+        "events": len(ids),
+        "spread_s": killed_at - joined_at,
+        "resumed_s": max(served) - killed_at,
+        "repeated_attempts": arrivals.attempts - arrivals.deliveries,
+    }
+
+
 def isolation(trial: Trial) -> Figures:
     """a healthy tenant's latency beside a capped endpoint's --backlog and --hanging endpoints"""
     rig = trial.rig
@@ -168,6 +199,7 @@ SCENARIOS: dict[str, Callable[[Trial], Figures]] = {
         idle,
         start,
         crash,
+        cluster,
         isolation,
     )
 }

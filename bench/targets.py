@@ -73,8 +73,9 @@ TARGETS = [
     Target("idle", "server_cpu_percent", 1),
     Target("start", "start_s", 1.5),
     Target("crash", "resumed_s", 15),
+    Target("cluster", "resumed_s", 15),
     Target("isolation", "p99_ms", 50),
-    Target("isolation", "peak_mb", 400),
+    Target("isolation", "total_mb", 400),
 ]
 
 

@@ -157,4 +157,4 @@ class Trial:
 
     def memory(self) -> Figures:
         peaks = peak_megabytes(self.server.pids)
-        return {"peak_mb": peaks[0], "peak_mb_by_process": peaks} if peaks else {}
+        return {"peak_mb": peaks[0], "total_mb": sum(peaks), "peak_mb_by_process": peaks} if peaks else {}

@@ -5,6 +5,7 @@ import getpass
 import shutil
 import signal
 import subprocess
+import sys
 from collections import Counter
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -12,8 +13,17 @@ from urllib.parse import urlsplit
 import pytest
 
 from tests.cluster.load import Load
+from tests.support.api import instant
 from tests.support.process import free_port
 from tests.support.waiting import until
+
+# So light a load would start no courier.
+WITH_COURIER = [
+    sys.executable,
+    "-c",
+    "import os; os.sched_getaffinity = lambda _: {0, 1}\n"
+    "from arauto import cli; from arauto.delivery import outlet; outlet.BUSY = 1; cli.main()",
+]
 
 
 async def after_a_moment(_):
@@ -37,7 +47,9 @@ async def _is_done(node, tenant):
 async def test_no_event_is_lost_to_a_kill_a_freeze_or_a_database_restart(
     start_process, receiver, cluster, database
 ):
-    killed, frozen, steady = await asyncio.gather(*(start_process(lease="3s") for _ in range(3)))
+    killed, frozen, steady = await asyncio.gather(
+        *(start_process(lease="3s", options=options) for options in [{"command": WITH_COURIER}] * 2 + [{}])
+    )
     tenants = [f"t{n}" for n in range(9)]
     for tenant in tenants:
         await steady.endpoint(receiver.url(), tenant=tenant)
@@ -92,17 +104,29 @@ async def test_no_event_is_lost_to_a_kill_a_freeze_or_a_database_restart(
     assert duplicates <= in_doubt
 
 
-async def test_caps_and_order_hold_while_nodes_join_and_leave(start_process, receiver, cluster, database):
-    first, second = await asyncio.gather(start_process(), start_process())
+async def starts(node, tenant, endpoint):
+    for delivery in await node.deliveries(tenant, endpoint_id=endpoint, state="delivered"):
+        for attempt in (await node.call("GET", f"{tenant}/deliveries/{delivery['id']}"))["attempts"]:
+            yield instant(attempt["at"])
+
+
+async def test_caps_rates_and_order_hold_while_nodes_join_and_leave(
+    start_process, receiver, cluster, database
+):
+    first, second = await asyncio.gather(start_process(options={"command": WITH_COURIER}), start_process())
     tenants = [f"t{n}" for n in range(4)]
 
     async def slowly(request):
         await asyncio.sleep(0.15 if "capped" in request.target else 0.005)
         return 200
 
+    endpoints = {}
+    kinds = {"capped": {"max_concurrency": 2}, "ordered": {"ordered": True}, "limited": {"rate_limit": 5}}
     for tenant in tenants:
-        for kind, options in {"capped": {"max_concurrency": 2}, "ordered": {"ordered": True}}.items():
-            await first.endpoint(receiver.url(f"/{kind}/{tenant}"), tenant=tenant, **options)
+        for kind, options in kinds.items():
+            endpoints[kind, tenant] = await first.endpoint(
+                receiver.url(f"/{kind}/{tenant}"), tenant=tenant, **options
+            )
             receiver.answer(slowly, path=f"/{kind}/{tenant}")
 
     async def holders_are(count):
@@ -121,6 +145,14 @@ async def test_caps_and_order_hold_while_nodes_join_and_leave(start_process, rec
         worker.signal(signal.SIGTERM)
         assert await worker.wait() == 0
     for tenant in tenants:
+        times = sorted(
+            [attempt async for attempt in starts(second, tenant, endpoints["limited", tenant]["id"])]
+        )
+        assert (
+            len(times) > 5
+            and min(late - early for early, late in zip(times, times[5:], strict=False)) >= 1000
+        )
+        await second.call("PATCH", endpoints["limited", tenant]["path"], {"rate_limit": None})
         receiver.answer(200, path=f"/capped/{tenant}")
     await none_pending(second, tenants)
 
@@ -130,7 +162,7 @@ async def test_caps_and_order_hold_while_nodes_join_and_leave(start_process, rec
         assert [
             request.headers["webhook-id"] for request in receiver.at(f"/ordered/{tenant}")
         ] == load.accepted[tenant]
-    assert set(arrivals(receiver).values()) == {2}
+    assert set(arrivals(receiver).values()) == {3}
 
 
 @pytest.fixture

@@ -2,12 +2,14 @@
 
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from arauto.clock import Clock
-from arauto.delivery import courier, dispatcher, outlet
+from arauto.delivery import courier, link, outlet
+from arauto.service import node
 from tests.support.receiver import Answer
 from tests.support.waiting import until
 
@@ -28,8 +30,8 @@ def runs(pid):
 @pytest.fixture
 def employ(start_server, receiver, monkeypatch):
     """A server that has sent one event itself, and sends the next through its courier."""
-    monkeypatch.setattr(dispatcher, "BUSY", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(outlet, "BUSY", 1)
+    monkeypatch.setattr(node, "count_cores", lambda: 2)
 
     async def start(**settings):
         arauto = await start_server(clock=Clock(), **settings)
@@ -91,6 +93,35 @@ async def test_when_it_dies_or_freezes_the_node_sends_again(employ, receiver, mo
     ] * 3
     assert not runs(pid)
     assert [record.levelname for record in caplog.records if "courier" in record.getMessage()] == ["ERROR"]
+    caplog.clear()
+
+
+async def test_one_that_lags_sends_nothing_stale_and_no_rate_limited_request(employ, receiver):
+    arauto = await employ()
+    doomed = await arauto.endpoint(receiver.url("/deleted"), tenant="doomed")
+    await arauto.endpoint(receiver.url(), rate_limit=100)
+    os.kill(pid := couriers()[0], signal.SIGSTOP)
+    try:
+        await arauto.publish("doomed")
+        await until(lambda: not arauto.node.outlet.current.idle)
+        good_until = arauto.node.scheduler.dispatcher.good_until
+        await arauto.call("DELETE", doomed["path"])
+        await arauto.publish()
+        await receiver.wait()
+        await until(lambda: time.monotonic() > good_until)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    await arauto.drain()
+    assert (receiver.at("/deleted"), couriers()) == ([], [pid])
+
+
+async def test_orders_that_cannot_be_written_are_sent_by_the_node(employ, receiver, monkeypatch, caplog):
+    arauto = await employ()
+    await arauto.endpoint(receiver.url())
+    monkeypatch.setattr(link, "_LENGTH_BYTES", 0)
+    await arauto.publish()
+    await receiver.wait()
+    assert "courier has ended" in caplog.text
     caplog.clear()
 
 

@@ -114,16 +114,26 @@ async def losing(database, mark):
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def test_one_that_is_held_up_in_the_network_leaves_nothing_stuck(start_server, receiver, database):
+@pytest.mark.parametrize("where", ["in the network", "behind a lock"])
+async def test_one_that_is_held_up_leaves_nothing_stuck(start_server, receiver, database, cluster, where):
     async with losing(database, b"held up") as (url, let_arrive):
         arauto = await start_server(database=url)
         await arauto.endpoint(receiver.url())
         await arauto.publish()
         await arauto.drain()
         event = {"type": "order.created", "data": {"text": "held up"}, "idempotency_key": "once"}
-        await arauto.call("POST", "acme/events", event, expect=503)
-        await arauto.drain()
-        await let_arrive()
+        other = await asyncpg.connect(database)
+        try:
+            await other.execute("BEGIN; SELECT FROM tenants FOR UPDATE")
+            if where == "behind a lock":
+                arrival = asyncio.create_task(let_arrive())
+            await arauto.call("POST", "acme/events", event, expect=503)
+            if where == "behind a lock":
+                await until(lambda: cluster.query(WAITING, database) == "1")
+            await arauto.drain()
+        finally:
+            await other.close()
+        await (arrival if where == "behind a lock" else let_arrive())
         await arauto.call("POST", "acme/events", event, expect=202)
         await arauto.drain()
         assert await arauto.states() == ["delivered"] * 2

@@ -48,8 +48,6 @@ class Connection(HttpToolsProtocol):
         self._arriving = False
         # Bytes received since a head ended or a body last grew, and bytes unsent at the last look.
         self._stray = self._behind = 0
-        # The size of the last read, and of all the reads that this request has been in.
-        self._chunk = self._fed = 0
         # Set once no further request is taken.
         self._deaf = False
         self._running: Any = None
@@ -99,8 +97,6 @@ class Connection(HttpToolsProtocol):
         if self.timeout_keep_alive_task:
             self._unset_keepalive_if_required()
         self._stray += len(data)
-        self._fed += len(data)
-        self._chunk = len(data)
         try:
             self.parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
@@ -123,7 +119,7 @@ class Connection(HttpToolsProtocol):
 
     def on_message_begin(self) -> None:
         self.url, self.headers, self.expect_100_continue = b"", [], False
-        self._since, self._arriving, self._fed = self.loop.time(), True, self._chunk
+        self._since, self._arriving = self.loop.time(), True
 
     def _begin_in_full(self) -> None:
         """What uvicorn does when a request begins, put off until it is known not to take the short way."""
@@ -134,10 +130,10 @@ class Connection(HttpToolsProtocol):
         super().on_headers_complete()
 
     def on_headers_complete(self) -> None:
-        surely_small, self._stray, parser = self._fed <= HEAD_BYTES, 0, self.parser
+        self._stray, parser = 0, self.parser
         if self._deaf or parser.should_upgrade():
             return
-        if len(self.headers) > MOST_HEADERS or not (surely_small or self._head_bytes() <= HEAD_BYTES):
+        if len(self.headers) > MOST_HEADERS or self._head_bytes() > HEAD_BYTES:
             self._refuse_head()
         elif len(self.pipeline) >= MOST_PIPELINED:
             # uvicorn would queue them without bound. RFC 9112, section 9.3.2, has the client send the rest again.

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import socket
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from typing import Any
 
 from arauto.delivery.link import Link, Orders, Report
 from arauto.delivery.outcome import Failure
-from arauto.delivery.sender import Done, Route, Sender
+from arauto.delivery.sender import Done, Route, Sender, report
+from arauto.version import VERSION
 
 log = logging.getLogger("arauto")
 
@@ -19,7 +21,7 @@ ROLL_CALL_SECONDS = 1.0
 # Counted, not timed, so that a stall of the whole machine is not taken for the courier's.
 _MISSED_CALLS = 10
 # -P keeps the working directory out of the import path.
-_COMMAND = [sys.executable, "-P", "-m", "arauto.delivery.courier_main"]
+_COMMAND = [sys.executable, "-P", "-m", "arauto.delivery.courier_main", VERSION]
 _LOST = Failure("resources", "The process that was sending it ended.", own_fault=True)
 
 
@@ -37,9 +39,12 @@ class _Number:
 
 def _launch() -> "tuple[subprocess.Popen[bytes], socket.socket]":
     """Not by the event loop, which would fork this whole process with its threads."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ARAUTO_")}
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        process = subprocess.Popen(_COMMAND, stdin=theirs, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(
+            _COMMAND, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, env=environment
+        )
         return process, socket.socket(fileno=ours.detach())
 
 
@@ -103,8 +108,11 @@ class Courier:
     def idle(self) -> bool:
         return not self._flights
 
-    def send(self, route: Route, headers: list[str], body: bytes, done: Done, token: object) -> None:
+    def send(
+        self, route: Route, headers: list[str], body: bytes, done: Done, token: object, good_until: float
+    ) -> None:
         orders = self._orders or self._next_orders()
+        orders.good_until = good_until
         number: Any = route.abroad
         if number is None or number.closed is not self._closed:
             number = route.abroad = _Number(next(self._numbers), self._closed)
@@ -129,16 +137,16 @@ class Courier:
             orders.closed.append(self._closed.pop())
         self._link.send(orders)
 
-    def _received(self, report: Report) -> None:
-        self._unseen -= report.cold
-        opening = self._unseen + report.opening
+    def _received(self, news: Report) -> None:
+        self._unseen -= news.cold
+        opening = self._unseen + news.opening
         changed = opening < self.opening or not self.ready
-        self.ready, self.opening, self.behind, self._missed = True, opening, report.behind, 0
+        self.ready, self.opening, self.behind, self._missed = True, opening, news.behind, 0
         if changed:
             self._changed()
-        for record in report.logs:
+        for record in news.logs:
             logging.getLogger(record.name).handle(record)
-        for ticket, outcome in report.outcomes:
+        for ticket, outcome in news.outcomes:
             done, token, number = self._flights.pop(ticket)
             number.answered = outcome.status_code is not None
-            done(token, outcome)
+            report(done, token, outcome)

@@ -6,14 +6,20 @@ import logging
 import os
 import signal
 import socket
+import sys
 from collections.abc import Callable
 from logging.handlers import QueueHandler
+from time import monotonic
 from typing import Any, cast
 
 import uvloop
 
 from arauto.delivery.link import Link, Orders, Report
+from arauto.delivery.outcome import Failure
 from arauto.delivery.sender import Outcome, Route, Sender
+from arauto.version import VERSION
+
+_LATE = Failure("resources", "The process that was to send it fell behind.", own_fault=True)
 
 
 class _Rounds:
@@ -33,8 +39,12 @@ class _Rounds:
         sender, routes, done = self._sender, self._routes, self._done
         for number, url, options in message.opened:
             routes[number] = sender.route(url, **options)
+        late = monotonic() >= message.good_until
         for ticket, number, headers, body in message.requests:
-            sender.send(routes[number], headers, body, done, ticket)
+            if late:
+                done(ticket, _LATE.outcome(0))
+            else:
+                sender.send(routes[number], headers, body, done, ticket)
         for number in message.closed:
             del routes[number]
         if message.cold or message.roll_call:
@@ -67,6 +77,8 @@ async def _serve() -> None:
 
 
 if __name__ == "__main__":
+    if sys.argv[1] != VERSION:
+        sys.exit("Another release of Arauto has been installed under this one. Restart it.")
     # A terminal or a service manager signals the whole group, and the node needs its attempts finished.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)

@@ -13,7 +13,7 @@ from arauto.delivery.channel import attempt_row, open_channel
 from arauto.delivery.lane import Lane, Share
 from arauto.delivery.memory import Memory
 from arauto.delivery.outcome import Outcome
-from arauto.delivery.outlet import BUSY, Outlet
+from arauto.delivery.outlet import Outlet
 from arauto.errors import Refusal
 from arauto.ledger.batch import Job, Result
 from arauto.ledger.writer import Writer
@@ -185,9 +185,11 @@ class Dispatcher:
             self._loop.call_soon(self._finished, flight, outcome)
             return
         flight = (lane, endpoint, job, request, now, lane.proven)
-        if self.sending >= BUSY:
-            self._outlet.note_busy()
-        self._outlet.current.send(channel[1], request.headers, request.body, self._finished, flight)
+        # A courier that lags would send a rate-limited lane's requests in a bunch.
+        if (courier := self._outlet.courier_for(self.sending)) and not lane.spacing:
+            courier.send(channel[1], request.headers, request.body, self._finished, flight, self.good_until)
+        else:
+            self._outlet.sender.send(channel[1], request.headers, request.body, self._finished, flight)
 
     def _finished(self, flight: _Flight, outcome: Outcome) -> None:
         lane, endpoint, job, request, at, was_proven = flight

@@ -21,6 +21,8 @@ class Orders(Struct):
     # (ticket, route, headers, body)
     requests: list[tuple[int, int, list[str], bytes]] = field(default_factory=list)
     closed: list[int] = field(default_factory=list)
+    # Monotonic. Requests that the courier reads later than this are not to be sent.
+    good_until: float = 0.0
     # How many of the requests will probably need a new connection.
     cold: int = 0
     # Asks for a report even if there is nothing to tell.
@@ -51,9 +53,15 @@ class Link(asyncio.Protocol):
         self._lost()
 
     def send(self, message: object) -> None:
-        if not self.transport.is_closing():
+        if self.transport.is_closing():
+            return
+        try:
             text = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
             self.transport.writelines((len(text).to_bytes(_LENGTH_BYTES), text))
+        except Exception:
+            # Or the attempts in it would be waited for without end.
+            self.transport.abort()
+            raise
 
     def data_received(self, data: bytes) -> None:
         buffer = self._buffer

@@ -1,6 +1,8 @@
 """Chooses who sends: this process while little is in flight, and a courier once much is."""
 
 import asyncio
+import os
+import sys
 from collections.abc import Callable
 from time import monotonic
 
@@ -12,6 +14,10 @@ BUSY = 32
 # A courier is dismissed, and one that failed is replaced, only after this long. Starting one takes 0.3 s of CPU.
 CALM_SECONDS = 30.0
 _LOOK_SECONDS = 2.0
+
+
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class Outlet:
@@ -28,10 +34,13 @@ class Outlet:
         # Called when `current.opening` may have fallen.
         self.on_room: Callable[[], None] = lambda: None
 
-    def note_busy(self) -> None:
-        self._busy_at = monotonic()
-        if self._couriers and self._employing is None:
-            self._employing = asyncio.create_task(self._employ())
+    def courier_for(self, in_flight: int) -> Courier | None:
+        """The courier, if one is ready. Starts one if it is time to."""
+        if in_flight >= BUSY:
+            self._busy_at = monotonic()
+            if self._couriers and self._employing is None:
+                self._employing = asyncio.create_task(self._employ())
+        return None if isinstance(self.current, Sender) else self.current
 
     def _changed(self) -> None:
         self.current = self._courier if self._courier and self._courier.ready else self.sender

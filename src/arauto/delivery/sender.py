@@ -226,7 +226,7 @@ class Sender:
             self._idle.append(transfer)
         else:
             transfer.close()
-        self._report(done, token, outcome)
+        report(done, token, outcome)
 
     def _judge(self, transfer: Transfer, code: int, message: str, duration: int) -> Outcome | None:
         """The outcome, or None if the transfer has been set to run once more."""
@@ -257,12 +257,6 @@ class Sender:
         while self._idle:
             self._idle.pop().close()
 
-    def _report(self, done: Done, token: object, outcome: Outcome) -> None:
-        try:
-            done(token, outcome)
-        except Exception as error:
-            self._loop.call_exception_handler({"message": "Settling an attempt failed", "exception": error})
-
     def _failure(self, error: BaseException) -> Failure:
         if isinstance(error, Failure):
             return error
@@ -280,12 +274,22 @@ class Sender:
         for transfer in self._pool.close():
             done, token = transfer.done, transfer.token
             transfer.close()
-            self._report(done, token, stopped().outcome(_since(transfer.started)))
+            report(done, token, stopped().outcome(_since(transfer.started)))
         while self._idle:
             self._idle.pop().close()
         self._network.roots.close()
         await asyncio.gather(
             *self._waiting, self._tokens.close(), self._resolver.close(), return_exceptions=True
+        )
+
+
+def report(done: Done, token: object, outcome: Outcome) -> None:
+    """An error over one attempt must not cost the others theirs."""
+    try:
+        done(token, outcome)
+    except Exception as error:
+        asyncio.get_running_loop().call_exception_handler(
+            {"message": "Settling an attempt failed", "exception": error}
         )
 
 

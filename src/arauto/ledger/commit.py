@@ -1,7 +1,7 @@
 """One group commit.
 
-Locks are taken in one order, so commits cannot deadlock: the tenants, their endpoints' scheduling rows,
-the configuration counter. Leasing other endpoints comes last, and waits for no lock.
+Locks are taken in one order, so commits cannot deadlock: the tenants, the lease, their endpoints' scheduling
+rows, the configuration counter. Leasing other endpoints comes last, and waits for no lock.
 """
 
 from collections.abc import Mapping
@@ -54,7 +54,7 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
         batch.work_for_others |= await schedules.release(tx, batch.lease, rows)
     await settling.follow_up(tx, batch, results, current, contracts)
     if batch.recounts:
-        await nodes.await_commits(tx, batch.lease)
+        await nodes.begin_era(tx, batch.lease, batch.era)
         batch.claims += await schedules.held_by(tx, batch.lease)
     if batch.looks:
         horizon, shunned = batch.now + LOOKAHEAD, list(batch.shunned)
@@ -78,7 +78,7 @@ async def _lock(tx: Tx, batch: Batch) -> dict[int, Tenant]:
     others = {tenant for tenant, _, _ in batch.releases} - current.keys()
     pks = [*current, *others]
     count, versions, revoked, leased = await premises.lock_and_check(
-        tx, pks, list(batch.key_pks), batch.lease
+        tx, pks, list(batch.key_pks), batch.lease, batch.era
     )
     if revoked:
         raise KeysRevoked(await keys.revoked_among(tx, list(batch.key_pks)))

@@ -24,7 +24,7 @@ async def commit_routine(database: Database, batch: Batch) -> bool:
     fanned = fan_out(batch, batch.admitted, range(1, count + 1))
     versions = {pk: tenant.version for pk, tenant in current.items()}
     numbers = await database.write_if(
-        premises.standing(versions, list(batch.key_pks), batch.lease, keys, ids),
+        premises.standing(versions, list(batch.key_pks), batch.lease, batch.era, keys, ids),
         count,
         (tallies.ADD, batch.tallies),
         *fanned.statements(),

@@ -47,6 +47,7 @@ class Writer:
         self._results: list[Result] = []
         self._releases: list[tuple[int, int, int]] = []
         self._looks = self._in_doubt = self._awake = False
+        self._era = 0
         self._timer: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -124,7 +125,7 @@ class Writer:
         )
         batch.results, batch.releases, batch.looks = self._results, self._releases, self._looks
         self._results, self._releases, self._looks = [], [], False
-        batch.tallies, batch.recounts = self.tally.take(), self._in_doubt
+        batch.tallies, batch.recounts, batch.era = self.tally.take(), self._in_doubt, self._era
         waiters, total = [], 0
         while self._waiters and total < _BATCH_BYTES:
             admitted, key_pk, size, _ = waiter = self._waiters.popleft()
@@ -183,6 +184,7 @@ class Writer:
                 result.counts &= result.ok
             self._put_back(batch)
             self._looks = self._in_doubt = batch.lease is not None
+            self._era += 1
             # Those who queued behind it would each wait out a timeout of their own.
             waiters += self._waiters
             self._waiters, self._queued_bytes = deque(), 0

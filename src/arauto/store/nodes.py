@@ -24,9 +24,18 @@ async def renew(tx: Tx, lease: int, endpoints: int) -> bool:
     return bool(await tx.all(sql, lease, endpoints))
 
 
-async def await_commits(tx: Tx, lease: int) -> None:
-    """Wait for this lease's other commits. One whose connection was lost may still be on its way to disk."""
+def first_beat(era: int) -> int:
+    """A lease's beat also tells its era, which is how many of its process's commits have been in doubt."""
+    return era << 32
+
+
+async def begin_era(tx: Tx, lease: int, era: int) -> None:
+    """Waits for the commits of earlier eras, and bars those that have yet to lock the lease.
+
+    One whose connection was lost may still be on its way to the disk, or to the database.
+    """
     await tx.run("SELECT 1 FROM nodes WHERE lease = $1 FOR UPDATE", lease)
+    await tx.run("UPDATE nodes SET beat = $2 WHERE lease = $1 AND beat < $2", lease, first_beat(era))
 
 
 async def members(tx: Tx) -> list[Member]:

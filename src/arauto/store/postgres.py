@@ -99,7 +99,7 @@ async def _keep_session(connection: Any) -> None:
 async def _roll_back(connection: Any, error: BaseException) -> None:
     """Or drops the connection: asyncpg would wait without end for a silent server to confirm a cancellation."""
     # A primary that has become a standby keeps its connections.
-    sound = not isinstance(error, OSError | exceptions.ReadOnlySQLTransactionError)
+    sound = not isinstance(error, TimeoutError | exceptions.ReadOnlySQLTransactionError)
     with suppress(*_OUTAGES):
         if sound:
             async with asyncio.timeout(WAIT_SECONDS):
@@ -122,7 +122,7 @@ class Postgres(Database):
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._name = f"arauto {uuid4().hex}"
+        self._name = uuid4().hex
         self._pools: dict[bool, asyncpg.Pool[asyncpg.Record]] = {}
         self._listener: asyncpg.Connection[asyncpg.Record] | None = None
         self._hint: asyncio.Task[None] | None = None
@@ -133,8 +133,6 @@ class Postgres(Database):
         self._pooled = False
         # What a transaction sets for itself, on a hot connection and on another.
         self._local: dict[bool, str] = {}
-        # The server processes of lost connections, which may yet receive a statement that commits itself.
-        self._strays: set[int] = set()
 
     async def connect(self) -> None:
         settings = dict(_SETTINGS)
@@ -149,7 +147,7 @@ class Postgres(Database):
             await probe.close()
         self.hints = not self._pooled
         for hot, size in ((True, 4), (False, 6)):
-            own, session = settings | _HOT if hot else settings, {"application_name": self._name}
+            own, session = settings | _HOT if hot else settings, {"application_name": "arauto"}
             if self._pooled:
                 self._local[hot] = "".join(f"SET LOCAL {name} = {value};" for name, value in own.items())
             else:
@@ -168,8 +166,6 @@ class Postgres(Database):
 
     async def write(self, work: Work[T], *, hot: bool = False) -> T:
         with self._in_line(hot):
-            if hot and self._strays:
-                await self._transact(self._end_strays, _READ, hot)
             return await self._transact(work, _WRITE, hot)
 
     async def read(self, work: Work[T], *, hot: bool = False) -> T:
@@ -181,34 +177,16 @@ class Postgres(Database):
     ) -> Sequence[int] | None:
         wanted = {sql: rows for sql, rows in statements if rows}
         parameters = [*condition.parameters, count, *wanted.values()]
-        text, values = bind(merge_if(condition.sql, tuple(wanted)), parameters, conditional=True)
-        alone = not (self._pooled or condition.first)
+        text, values = bind(merge_if(condition.sql, tuple(wanted)), parameters)
+        begin = _WRITE if self._pooled or condition.first else None
 
         async def work(tx: Any) -> Sequence[int] | None:
-            process = tx.connection.get_server_pid()
-            try:
-                return cast(Sequence[int] | None, await tx.connection.fetchval(text, *values))
-            except _OUTAGES as error:
-                if alone:
-                    self._strays.add(process)
-                    raise ConnectionError(str(error) or type(error).__name__) from error
-                raise
+            return cast(Sequence[int] | None, await tx.connection.fetchval(text, *values))
 
         try:
-            return await self._transact(work, None if alone else _WRITE, True, condition.first or "")
+            return await self._transact(work, begin, True, condition.first or "")
         except exceptions.UniqueViolationError:
             return None
-
-    async def _end_strays(self, tx: Tx) -> None:
-        """Afterwards each has either stored nothing for good, or holds its locks until its commit ends."""
-        strays = list(self._strays)
-        await tx.run(
-            """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-               WHERE pid = ANY($1::int[]) AND application_name = $2 AND pid <> pg_backend_pid()""",
-            strays,
-            self._name,
-        )
-        self._strays.difference_update(strays)
 
     async def _transact(self, work: Work[T], begin: str | None, hot: bool, first: str = "") -> T:
         """Without `begin`, the work is one statement."""

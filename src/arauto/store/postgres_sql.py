@@ -10,28 +10,27 @@ from arauto.store.database import DRAWN, ROWS, columns_of, parameter_count
 NUMBERS = "ARRAY(SELECT nextval('numbers') FROM generate_series(1, {count}::bigint) ORDER BY 1)"
 
 
-def bind(sql: str, parameters: Sequence[Any], *, conditional: bool = False) -> tuple[str, list[Any]]:
-    text, tables = _translate(sql, conditional)
+def bind(sql: str, parameters: Sequence[Any]) -> tuple[str, list[Any]]:
+    text, tables = _translate(sql)
     values = list(parameters)
     for parameter, width in tables:
-        values[parameter], *others = (
-            zip(*values[parameter], strict=True) if values[parameter] else [()] * width
-        )
+        rows = values[parameter]
+        values[parameter], *others = zip(*rows, strict=True) if rows else [()] * width
         values += map(_shortened, others)
     return text, values
 
 
 def _shortened(column: tuple[Any, ...]) -> tuple[Any, ...]:
-    """About half of a commit's columns hold one value, and each element costs asyncpg 0.4 µs."""
+    """About half of a commit's columns hold one value, and asyncpg is slow with each element of an array."""
     alike = column and not isinstance(column[0], bytes) and column.count(column[0]) == len(column)
     return column[:1] if alike else column
 
 
 @lru_cache(maxsize=1024)
-def _translate(sql: str, conditional: bool) -> tuple[str, list[tuple[int, int]]]:
+def _translate(sql: str) -> tuple[str, list[tuple[int, int]]]:
     """The text, and the (parameter, width) of each `rows` form, which becomes an array a column."""
     tables: list[tuple[int, int]] = []
-    count, writes_from = parameter_count(sql), sql.find("w1 AS (") if conditional else -1
+    count = parameter_count(sql)
 
     def table(match: re.Match[str]) -> str:
         nonlocal count
@@ -39,29 +38,19 @@ def _translate(sql: str, conditional: bool) -> tuple[str, list[tuple[int, int]]]
         numbers = [int(match[1]), *range(count + 1, count + len(columns))]
         count += len(columns) - 1
         tables.append((numbers[0] - 1, len(columns)))
-        writes = 0 <= writes_from < match.start()
-        arrays, picks = [], []
+        arrays, picks = list[str](), list[str]()
         for number, (name, kind) in zip(numbers, columns, strict=True):
             array = f"${number}::{'bigint' if kind == DRAWN else kind}[]"
             arrays.append(f"unnest({array}) AS {name}")
-            # `unnest` fills a short array up with NULL.
-            pick = (
-                name
-                if number == numbers[0]
-                else f"coalesce({name}, CASE WHEN cardinality({array}) = 1 THEN ({array})[1] END)"
-            )
-            picks.append(
-                f"(SELECT n FROM drawn)[{pick}] AS {name}"
-                if writes and kind == DRAWN
-                else f"{pick} AS {name}"
-            )
-        condition = " WHERE EXISTS (SELECT FROM drawn)" if writes else ""
-        return f"(SELECT {', '.join(picks)} FROM (SELECT {', '.join(arrays)}) AS u{condition})"
+            # `unnest` fills a shortened column up with NULL.
+            filled = f"coalesce({name}, CASE WHEN cardinality({array}) = 1 THEN ({array})[1] END) AS {name}"
+            picks.append(filled if picks else name)
+        return f"(SELECT {', '.join(picks)} FROM (SELECT {', '.join(arrays)}) AS u)"
 
     return ROWS.sub(table, sql), tables
 
 
-def _writes(statements: tuple[str, ...], after: int) -> list[str]:
+def _writes(statements: Sequence[str], after: int) -> list[str]:
     return [f"w{n} AS ({sql.replace('$1', f'${after + n}')})" for n, sql in enumerate(statements, 1)]
 
 
@@ -70,11 +59,19 @@ def merge(statements: tuple[str, ...]) -> str:
     return f"WITH {', '.join(_writes(statements, 0))} SELECT"
 
 
+def _if_drawn(rows: re.Match[str]) -> str:
+    picks = [
+        f"(SELECT n FROM drawn)[{name}] AS {name}" if kind == DRAWN else name
+        for name, kind in columns_of(rows)
+    ]
+    return f"(SELECT {', '.join(picks)} FROM {rows[0]} AS given WHERE EXISTS (SELECT FROM drawn))"
+
+
 @lru_cache(maxsize=256)
 def merge_if(condition: str, statements: tuple[str, ...]) -> str:
     """Its parameters are the condition's, how many numbers to draw, and each statement's rows."""
     count = parameter_count(condition) + 1
-    drawn = (
-        f"drawn AS MATERIALIZED (SELECT {NUMBERS.format(count=f'${count}')} AS n FROM ({condition}) AS met)"
-    )
-    return f"WITH {', '.join([drawn, *_writes(statements, count)])} SELECT n FROM drawn"
+    numbers = NUMBERS.format(count=f"${count}")
+    drawn = f"drawn AS MATERIALIZED (SELECT {numbers} AS n FROM ({condition}) AS met)"
+    writes = _writes([ROWS.sub(_if_drawn, sql) for sql in statements], count)
+    return f"WITH {', '.join([drawn, *writes])} SELECT n FROM drawn"

@@ -48,7 +48,7 @@ class Watch:
             if self.stall:
                 log.info("Delivery is moving again.")
             self.stall = None
-        elif self.stall is None and monotonic() - self._well_at > STALL_SECONDS:
+        elif self.stall != trouble and monotonic() - self._well_at > STALL_SECONDS:
             self.stall = trouble
             log.warning("Delivery has stalled: %s.", trouble)
         self._commits, self._attempts = self._counting.commits, self._counting.attempts
