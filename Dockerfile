@@ -1,11 +1,11 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY src src
 RUN python -m venv /opt/arauto \
  && /opt/arauto/bin/pip install --no-cache-dir --constraint requirements.lock '.[otel]'
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --uid 10001 --no-create-home arauto && install -d -o arauto -m 700 /data
 COPY --from=build /opt/arauto /opt/arauto
 ENV PATH=/opt/arauto/bin:$PATH \

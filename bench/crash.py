@@ -26,7 +26,7 @@ def publish_until_killed(node: Node, requests: Sequence[bytes], events: int) -> 
             while not killed_at:
                 try:
                     answers.append(await pool.send(next(turns)))
-                except (BenchError, OSError):
+                except BenchError, OSError:
                     if not killed_at:
                         raise
                 if len(answers) >= events and not killed_at:

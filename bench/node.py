@@ -40,7 +40,7 @@ class Node(Server):
         self._log = folder / "arauto.log"
         self._process = ExitStack()
 
-    def twin(self, name: str) -> "Node":
+    def twin(self, name: str) -> Node:
         """Another node on the same database, not yet started."""
         folder = self._log.with_name(name)
         folder.mkdir()
@@ -49,7 +49,7 @@ class Node(Server):
             folder, self._env["ARAUTO_DATABASE"], Path(self._env["ARAUTO_CA_FILE"]), self._command[2:]
         )
 
-    def __enter__(self) -> "Node":
+    def __enter__(self) -> Node:
         self.start()
         return self
 

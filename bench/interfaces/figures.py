@@ -13,7 +13,7 @@ class Figure:
     name: str
     value: float
     unit: str
-    versus: "Figure | None" = None
+    versus: Figure | None = None
 
     def __str__(self) -> str:
         line = f"  {self.name:62}{_rounded(self.value):>9} {self.unit:12}"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from threading import Thread
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 from urllib.parse import unquote
 
 import httpx
@@ -28,8 +28,6 @@ from arauto.service.forms import TenantForm
 from arauto.service.node import Node
 from arauto.service.running import run_node
 from arauto.settings import Settings
-
-T = TypeVar("T")
 
 _UNDER_A_TENANT = re.compile(r"/v1/tenants/([^/]+)/(.+)")
 
@@ -54,7 +52,7 @@ class Sandbox:
         self._loop = loop
         self._stack = AsyncExitStack()
 
-    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+    def submit[T](self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def start(self, folder: Path) -> None:
@@ -76,7 +74,7 @@ class Sandbox:
     async def stop(self) -> None:
         await self._stack.aclose()
 
-    def capture(self) -> "Capture":
+    def capture(self) -> Capture:
         """Each has an environment of its own."""
         name = f"test-{secrets.token_hex(8)}"
         key = self.submit(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture(scope="session")
-def _arauto_sandbox(tmp_path_factory: pytest.TempPathFactory) -> "Iterator[Sandbox]":
+def _arauto_sandbox(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Sandbox]:
     from arauto.sandbox import open_sandbox
 
     with open_sandbox(tmp_path_factory.mktemp("arauto")) as sandbox:
@@ -22,7 +22,7 @@ def _arauto_sandbox(tmp_path_factory: pytest.TempPathFactory) -> "Iterator[Sandb
 
 
 @pytest.fixture
-def published(_arauto_sandbox: "Sandbox") -> "Iterator[Capture]":
+def published(_arauto_sandbox: Sandbox) -> Iterator[Capture]:
     """The events that this test has published, in order.
 
     Every `Client` and `AsyncClient`, whatever its URL and key, talks to an empty Arauto that sends nothing.

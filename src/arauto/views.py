@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Generic, Literal, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Literal
 
 Role = Literal["admin", "publish", "read", "tenant"]
 DeliveryState = Literal["pending", "held", "delivered", "failed", "cancelled", "skipped"]
@@ -24,7 +22,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class Page[T]:
     data: list[T]
     next_cursor: str | None
 

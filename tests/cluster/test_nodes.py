@@ -21,7 +21,7 @@ from tests.support.waiting import until
 WITH_COURIER = [
     sys.executable,
     "-c",
-    "import os; os.sched_getaffinity = lambda _: {0, 1}\n"
+    "import os; os.process_cpu_count = lambda: 2\n"
     "from arauto import cli; from arauto.delivery import outlet; outlet.BUSY = 1; cli.main()",
 ]
 

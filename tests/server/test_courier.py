@@ -9,7 +9,6 @@ import pytest
 
 from arauto.clock import Clock
 from arauto.delivery import courier, link, outlet
-from arauto.service import node
 from tests.support.receiver import Answer
 from tests.support.waiting import until
 
@@ -31,7 +30,7 @@ def runs(pid):
 def employ(start_server, receiver, monkeypatch):
     """A server that has sent one event itself, and sends the next through its courier."""
     monkeypatch.setattr(outlet, "BUSY", 1)
-    monkeypatch.setattr(node, "count_cores", lambda: 2)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 2)
 
     async def start(**settings):
         arauto = await start_server(clock=Clock(), **settings)

@@ -111,7 +111,7 @@ class Gate:
             if status:
                 head = f"HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {len(content)}\r\n\r\n"
                 writer.write(head.encode() + content)
-        except (asyncio.CancelledError, asyncio.IncompleteReadError, OSError):
+        except asyncio.CancelledError, asyncio.IncompleteReadError, OSError:
             pass
         finally:
             writer.close()

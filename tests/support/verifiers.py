@@ -143,7 +143,7 @@ def _ed25519(public_key, entry, content):
     key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key.removeprefix("whpk_")))
     try:
         key.verify(base64.b64decode(signature), content)
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         return False
     return version == "v1a"
 
@@ -160,7 +160,7 @@ def _stripe(got):
     header = got.header("stripe-signature")
     try:
         stripe.WebhookSignature.verify_header(got.body, header, got.secret)
-    except (stripe.SignatureVerificationError, UnicodeDecodeError):
+    except stripe.SignatureVerificationError, UnicodeDecodeError:
         return False
     return got.is_recent(header.partition(",")[0].removeprefix("t="))
 

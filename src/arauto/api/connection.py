@@ -37,7 +37,7 @@ class _HeadTooLarge(Refusal):
 
 class Connection(HttpToolsProtocol):
     # Those whose clients are behind with reading, longest first, and by how many bytes.
-    _unsent: ClassVar[dict["Connection", int]] = {}
+    _unsent: ClassVar[dict[Connection, int]] = {}
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import wraps
 from inspect import signature
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -15,8 +15,6 @@ from arauto.errors import Invalid
 from arauto.service import paging
 from arauto.service.access import Caller
 from arauto.service.node import Node
-
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
 T = "/v1/tenants/{tenant}"
 _NOT_IN_THE_QUERY = {"node", "caller", "form", "request"}
@@ -67,7 +65,9 @@ def _refusing_all_but(known: set[str]) -> Callable[[Request], Awaitable[None]]:
 
 
 class Routes(APIRouter):
-    def on(self, method: str, path: str, status: int = 200, **options: Any) -> Callable[[Handler], Handler]:
+    def on[Handler: Callable[..., Awaitable[Any]]](
+        self, method: str, path: str, status: int = 200, **options: Any
+    ) -> Callable[[Handler], Handler]:
         """The handler's name is the operation's id, and its return type the answer's schema."""
 
         def register(handler: Handler) -> Handler:

@@ -65,7 +65,7 @@ def _instant(text: str) -> datetime:
 def _object(text: str) -> Any:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ValueError(
             'write a JSON object, as in {"name": "value"}, or use a column for each key'
         ) from None

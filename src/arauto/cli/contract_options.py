@@ -2,15 +2,13 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from arauto.clock import SECOND, to_instant
 from arauto.errors import Invalid
-
-if TYPE_CHECKING:
-    from arauto.contracts import Contract
+lazy from arauto.contracts import Contract
 
 ContractName = Annotated[
     str,
@@ -46,7 +44,7 @@ Attributes = Annotated[
 ]
 
 
-def read_attributes(pairs: list[str] | None, contract: "Contract") -> dict[str, object]:
+def read_attributes(pairs: list[str] | None, contract: Contract) -> dict[str, object]:
     attributes: dict[str, object] = {}
     for pair in pairs or ():
         name, equals, value = (part.strip() for part in pair.partition("="))
@@ -64,7 +62,7 @@ def read_time(text: str) -> int:
         if text.isdecimal() and len(text) in (9, 10, 13):
             return int(text) if len(text) == 13 else int(text) * SECOND
         return to_instant(datetime.fromisoformat(text.upper()).astimezone())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise Invalid(
             "{text!r} is not a time. Write 2026-09-28T15:31:23Z or 1790609483.", text=text
         ) from None

@@ -51,7 +51,7 @@ def objects(text: str, path: Path, parse_float: Callable[[str], Any] = float) ->
             raise refusal(error.pos, f"this is not valid JSON ({error.msg}, column {error.colno})") from None
         except FloatingPointError:
             value = None
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             raise refusal(start, "this is nested too deeply, or has a number that is too long") from None
         for each in value if isinstance(value, list) else [value]:
             if not isinstance(each, Placed):

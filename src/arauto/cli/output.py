@@ -9,6 +9,8 @@ from itertools import chain, islice
 from typing import Any
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import Progress, TimeElapsedColumn
 
 from arauto.encoding import encode
 from arauto.workbench.terminal import plain
@@ -50,7 +52,7 @@ class Output:
             return
         widths = [max(map(len, column)) for column in zip(*first, strict=True)]
         for row in chain(first, rows):
-            typer.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+            typer.echo("  ".join(map(str.ljust, row, widths, strict=False)).rstrip())
 
     def line(self, view: Any, columns: str) -> None:
         """One row of a stream."""
@@ -97,9 +99,6 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
     if not sys.stderr.isatty():
         yield lambda done: None
         return
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
     columns = *Progress.get_default_columns(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total)

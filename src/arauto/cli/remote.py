@@ -3,13 +3,13 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
+lazy from msgspec import Raw
 
-if TYPE_CHECKING:
-    from arauto.cli.output import Output
-    from arauto.client import Client
+lazy from arauto.cli.output import Output
+lazy from arauto.client import Client
 
 Tenant = Annotated[str, typer.Argument(metavar="TENANT", help="The tenant's id.")]
 Endpoint = Annotated[str, typer.Argument(metavar="ENDPOINT", help="The endpoint's id.")]
@@ -37,8 +37,8 @@ _SHARED = [
 
 
 class Remote(NamedTuple):
-    client: "Client"
-    out: "Output"
+    client: Client
+    out: Output
 
 
 def remote(command: Callable[..., None]) -> Callable[..., None]:
@@ -48,11 +48,6 @@ def remote(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(*, as_json: bool, server: str | None, api_key: str | None, **arguments: Any) -> None:
-        from msgspec import Raw
-
-        from arauto.cli.output import Output
-        from arauto.client import Client
-
         # Raw, so that numbers are printed with the digits that were published.
         with Client(server, api_key, retries=2, parse_float=Raw) as client:
             command(Remote(client, Output(as_json)), **arguments)

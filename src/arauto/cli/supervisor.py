@@ -40,7 +40,7 @@ class _Place:
     number: int
     process: BaseProcess | None = None
     # Carries None once the child serves, or else the reason why it cannot.
-    reports: "Connection[None, str | None] | None" = None
+    reports: Connection[None, str | None] | None = None
     # When its child was forked, or when the next is to be.
     since: float = 0.0
     next_wait: float = 0.0
@@ -110,7 +110,7 @@ class Supervisor:
         except OSError as error:
             raise SetupError(f"ARAUTO_LISTEN: cannot listen any more: {error.strerror}.") from None
 
-    def _live(self, child: Child, reporter: "Connection[str | None, None]") -> None:
+    def _live(self, child: Child, reporter: Connection[str | None, None]) -> None:
         self._hold.close()
         self._listener.close()
         try:

@@ -8,20 +8,21 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
+lazy import msgspec
+
 from arauto.errors import Invalid
+lazy from arauto.contracts.units import parse_duration
 
 
 def moment(text: str) -> datetime:
     """With no offset, it is in this machine's zone."""
-    from arauto.contracts.units import parse_duration
-
     written = text.strip().lower()
     try:
         if written == "now" or re.search(r"[smhd]( ago)?$", written):
             ago = 0 if written == "now" else parse_duration(written.removesuffix(" ago"))
             return datetime.now(UTC) - timedelta(milliseconds=ago)
         return datetime.fromisoformat(written.upper()).astimezone()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise Invalid(
             "{text!r} is not a time. Write 2026-01-31, 2026-01-31T09:00-03:00, or how long ago, as in 2h.",
             text=text,
@@ -99,8 +100,6 @@ class NotText(Invalid):
 
 def json_value(text: str, flag: str) -> Any:
     """JSON typed in a flag, or `@FILE`. It stays text, so its digits and its order of keys are kept."""
-    import msgspec
-
     if text.startswith("@"):
         text = read_text(Path(text[1:]), 64 * 1024 * 1024)
     try:

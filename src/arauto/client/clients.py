@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 
@@ -17,9 +17,6 @@ from arauto.client.records import Records
 from arauto.client.steps import Items, Pause, Request, Steps, Stream, as_stream
 from arauto.errors import SetupError, Unauthorized
 from arauto.version import VERSION
-
-T = TypeVar("T")
-Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 # For what waits on a receiver or on a long transaction.
 _SLOW_SECONDS = 300.0
@@ -40,7 +37,9 @@ def _server_url(given: str | None) -> str:
     return url.rstrip("/").removesuffix("/v1")
 
 
-class _Base(Publishing, Endpoints, History, Catalog, Records, Administration, Generic[Http]):
+class _Base[Http: (httpx.Client, httpx.AsyncClient)](
+    Publishing, Endpoints, History, Catalog, Records, Administration
+):
     _new_http: Callable[[], Http]
 
     def __init__(
@@ -103,7 +102,7 @@ class Client(_Base[httpx.Client]):
     def _send(self, request: Request) -> httpx.Response:
         return self._http.send(self._build(request))
 
-    def _iterate(self, stream: Stream[T]) -> Iterator[T]:
+    def _iterate[T](self, stream: Stream[T]) -> Iterator[T]:
         outcome: object = None
         while step := _next(stream, outcome):
             outcome = None
@@ -117,10 +116,10 @@ class Client(_Base[httpx.Client]):
                 except httpx.RequestError as error:
                     outcome = error
 
-    def _iterating(self, write: Callable[..., Stream[T]]) -> Callable[..., Iterator[T]]:
+    def _iterating[T](self, write: Callable[..., Stream[T]]) -> Callable[..., Iterator[T]]:
         return lambda *args, **named: self._iterate(write(self, *args, **named))
 
-    def _returning(self, write: Callable[..., Steps[T]]) -> Callable[..., T]:
+    def _returning[T](self, write: Callable[..., Steps[T]]) -> Callable[..., T]:
         def call(*args: Any, **named: Any) -> T:
             (result,) = self._iterate(as_stream(write(self, *args, **named)))
             return result
@@ -146,7 +145,7 @@ class AsyncClient(_Base[httpx.AsyncClient]):
     async def _send(self, request: Request) -> httpx.Response:
         return await self._http.send(self._build(request))
 
-    async def _iterate(self, stream: Stream[T]) -> AsyncIterator[T]:
+    async def _iterate[T](self, stream: Stream[T]) -> AsyncIterator[T]:
         outcome: object = None
         while step := _next(stream, outcome):
             outcome = None
@@ -161,10 +160,10 @@ class AsyncClient(_Base[httpx.AsyncClient]):
                 except httpx.RequestError as error:
                     outcome = error
 
-    def _iterating(self, write: Callable[..., Stream[T]]) -> Callable[..., AsyncIterator[T]]:
+    def _iterating[T](self, write: Callable[..., Stream[T]]) -> Callable[..., AsyncIterator[T]]:
         return lambda *args, **named: self._iterate(write(self, *args, **named))
 
-    def _returning(self, write: Callable[..., Steps[T]]) -> Callable[..., Coroutine[Any, Any, T]]:
+    def _returning[T](self, write: Callable[..., Steps[T]]) -> Callable[..., Coroutine[Any, Any, T]]:
         async def call(*args: Any, **named: Any) -> T:
             (result,) = [each async for each in self._iterate(as_stream(write(self, *args, **named)))]
             return result
@@ -172,7 +171,7 @@ class AsyncClient(_Base[httpx.AsyncClient]):
         return call
 
 
-def _next(stream: Stream[T], outcome: object) -> Request | Pause | Items[T] | None:
+def _next[T](stream: Stream[T], outcome: object) -> Request | Pause | Items[T] | None:
     try:
         return stream.send(outcome)
     except StopIteration:

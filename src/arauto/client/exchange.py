@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import httpx
@@ -15,8 +15,6 @@ from arauto import errors, views
 from arauto.client.steps import Items, Pause, Request, Steps, Stream
 from arauto.encoding import encode
 from arauto.errors import ArautoError, BadRows, Busy, Invalid, Refusal
-
-T = TypeVar("T")
 
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_ASKED_WAIT = 0.5, 8.0, 60
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -45,7 +43,7 @@ class NoAnswer(ArautoError):
 class _Problem:
     detail: str
     field: str | None = None
-    errors: "list[_Problem] | None" = None
+    errors: list[_Problem] | None = None
 
 
 class Exchange:
@@ -53,7 +51,7 @@ class Exchange:
     retries: int
     _parse_float: Callable[[str], Any] | None
 
-    def _ask(self, answer: type[T], request: Request, *, repeatable: bool | None = None) -> Steps[T]:
+    def _ask[T](self, answer: type[T], request: Request, *, repeatable: bool | None = None) -> Steps[T]:
         response = yield from self._respond(request, repeatable)
         try:
             result: T = _decoder(answer, self._parse_float).decode(response.content)  # type: ignore[arg-type]
@@ -87,7 +85,7 @@ class Exchange:
         status = response.status_code
         try:
             problem = msgspec.json.decode(response.content, type=_Problem)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except msgspec.DecodeError, UnicodeDecodeError:
             moved = f" to {response.headers['location']}" if response.has_redirect_location else ""
             problem = _Problem(f"{self.url} answered {status}{moved}, and not as Arauto does.")
             # Only these say the same when they come from a proxy.
@@ -102,7 +100,7 @@ class Exchange:
             refusal.retry_after = _asked_wait(response) or refusal.retry_after
         return refusal
 
-    def _pages(self, item: type[T], path: str, values: Mapping[str, object]) -> Stream[T]:
+    def _pages[T](self, item: type[T], path: str, values: Mapping[str, object]) -> Stream[T]:
         page: views.Page[T] | None = None
         while page is None or page.next_cursor is not None:
             request = get(path, **values, cursor=page and page.next_cursor)
@@ -111,7 +109,7 @@ class Exchange:
 
 
 @lru_cache(maxsize=256)
-def _decoder(answer: Any, parse_float: Callable[[str], Any] | None) -> "msgspec.json.Decoder[Any]":
+def _decoder(answer: Any, parse_float: Callable[[str], Any] | None) -> msgspec.json.Decoder[Any]:
     return msgspec.json.Decoder(answer, float_hook=parse_float)
 
 

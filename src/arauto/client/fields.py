@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, Required, TypeAlias, TypedDict
+from typing import Any, Literal, Required, TypedDict
 from uuid import UUID
 
 from arauto.views import DeliveryState, NoticeKind
 
-Id: TypeAlias = str | int | UUID
-Algorithm: TypeAlias = Literal["hmac", "ed25519"]
+type Id = str | int | UUID
+type Algorithm = Literal["hmac", "ed25519"]
 
 
 class EventFields(TypedDict, total=False):

@@ -7,10 +7,7 @@ The two descriptors give each client its own precise signature.
 from collections.abc import AsyncIterator, Callable, Coroutine, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import update_wrapper
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeAlias, TypeVar, overload
-
-P = ParamSpec("P")
-T = TypeVar("T")
+from typing import Any, Concatenate, Protocol, Self, overload
 
 
 @dataclass(frozen=True)
@@ -30,22 +27,22 @@ class Pause:
 
 
 @dataclass(frozen=True)
-class Items(Generic[T]):
+class Items[T]:
     """For the caller to iterate over."""
 
     items: Iterable[T]
 
 
-Steps: TypeAlias = Generator[Request | Pause, Any, T]
-Stream: TypeAlias = Generator[Request | Pause | Items[T], Any, None]
+type Steps[T] = Generator[Request | Pause, Any, T]
+type Stream[T] = Generator[Request | Pause | Items[T], Any]
 
 
 class _Blocking(Protocol):
-    def _iterate(self, stream: Stream[T]) -> Iterator[T]: ...
+    def _iterate[T](self, stream: Stream[T]) -> Iterator[T]: ...
 
 
 class _Awaiting(Protocol):
-    def _iterate(self, stream: Stream[T]) -> AsyncIterator[T]: ...
+    def _iterate[T](self, stream: Stream[T]) -> AsyncIterator[T]: ...
 
 
 class _Method:
@@ -59,7 +56,7 @@ class _Method:
         return update_wrapper(getattr(client, carry_out)(self.write), self.write.__get__(client))
 
 
-class operation(_Method, Generic[P, T]):
+class operation[**P, T](_Method):
     """A method that returns one answer."""
 
     def __init__(self, write: Callable[Concatenate[Any, P], Steps[T]]) -> None:
@@ -75,7 +72,7 @@ class operation(_Method, Generic[P, T]):
         return self._bound(client, "_returning")
 
 
-class listing(_Method, Generic[P, T]):
+class listing[**P, T](_Method):
     """A method that returns an iterator, which makes requests as it is read."""
 
     def __init__(self, write: Callable[Concatenate[Any, P], Stream[T]]) -> None:
@@ -91,5 +88,5 @@ class listing(_Method, Generic[P, T]):
         return self._bound(client, "_iterating")
 
 
-def as_stream(steps: Steps[T]) -> Stream[T]:
+def as_stream[T](steps: Steps[T]) -> Stream[T]:
     yield Items([(yield from steps)])

@@ -1,12 +1,10 @@
 """Secrets, and the keys that signatures take from them."""
 
 import base64
-from typing import TYPE_CHECKING
 
 import msgspec
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+lazy from cryptography.exceptions import InvalidSignature
+lazy from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 # Standard Webhooks tells the kinds of key apart by these.
 SHARED_PREFIX, PRIVATE_PREFIX, PUBLIC_PREFIX = "whsec_", "whsk_", "whpk_"
@@ -51,10 +49,8 @@ def hmac_key(derivation: str, secret: str) -> bytes:
     return (derivation == "secret_base64" and decode_key(SHARED_PREFIX, secret)) or secret.encode()
 
 
-def private_key(secret: str) -> "Ed25519PrivateKey":
+def private_key(secret: str) -> Ed25519PrivateKey:
     """From a 32-byte seed, or from the seed and its public key as libsodium writes them."""
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
     raw = decode_key(PRIVATE_PREFIX, secret)
     key = Ed25519PrivateKey.from_private_bytes(raw[:32])
     if raw[32:] not in (b"", key.public_key().public_bytes_raw()):
@@ -63,11 +59,8 @@ def private_key(secret: str) -> "Ed25519PrivateKey":
 
 
 def ed25519_accepts(public_key: bytes, signature: bytes, content: bytes) -> bool:
-    from cryptography.exceptions import InvalidSignature
-    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
     try:
         Ed25519PublicKey.from_public_bytes(public_key).verify(signature, content)
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         return False
     return True

@@ -53,7 +53,7 @@ def parse(line: bytes) -> Any:
     try:
         # JSON has numbers, such as 1e400, that no float can hold.
         return _decode_exactly(line)
-    except (msgspec.ValidationError, ArithmeticError):
+    except msgspec.ValidationError, ArithmeticError:
         raise Invalid("The data has a number too large to check.", field="data") from None
 
 

@@ -64,6 +64,6 @@ def _asked_wait(header: str | None, now: int, cap: int) -> int | None:
         moment = parsedate_to_datetime(header)
         # HTTP's asctime form names no zone and means GMT.
         instant = to_instant(moment if moment.tzinfo else moment.replace(tzinfo=UTC))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return max(0, min(instant - now, cap))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+lazy import jsonschema_rs
+
 from arauto.contracts.payloads import parse
 from arauto.errors import Invalid
 
@@ -10,9 +12,6 @@ _LONGEST_CAUSE = 300
 
 class Validator:
     def __init__(self, schema: dict[str, Any]) -> None:
-        # Imported here: it takes as long as loading every contract, and a receiver never needs it.
-        import jsonschema_rs
-
         try:
             self._compiled = jsonschema_rs.validator_for(
                 schema,

@@ -62,7 +62,7 @@ class Template:
 
         gaps = self.parts[2:-1:2]
         stuck = next((n for n, gap in enumerate(gaps) if not ends(self.names[n], gap)), len(gaps))
-        return all(map(ends, self.names[stuck + 1 :], gaps[stuck:]))
+        return all(map(ends, self.names[stuck + 1 :], gaps[stuck:], strict=False))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -136,6 +136,6 @@ def value_at(document: Any, path: Collection[str | int]) -> Any:
     try:
         for step in path:
             document = document[step]
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         return None
     return document

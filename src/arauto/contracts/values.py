@@ -59,7 +59,7 @@ def getters(time: Time) -> dict[str, Getter]:
 def _zone(name: str) -> tzinfo:
     try:
         return UTC if name == "UTC" else ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         close = nearest(name, available_timezones(), cutoff=0)
         raise Mistake(("time", "zone"), f'there is no zone "{name}". Did you mean "{close}"?') from None
 

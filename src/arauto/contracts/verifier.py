@@ -66,7 +66,7 @@ class _Received:
     def document(self) -> Any:
         try:
             return parse(self.body)
-        except (msgspec.DecodeError, ValueError, RecursionError, Invalid):
+        except msgspec.DecodeError, ValueError, RecursionError, Invalid:
             raise VerificationError("malformed_body", "The body is not JSON in UTF-8.") from None
 
     def header(self, name: str, template: Template) -> dict[str, str]:

@@ -37,7 +37,7 @@ class _Number:
         self.closed.append(self.value)
 
 
-def _launch() -> "tuple[subprocess.Popen[bytes], socket.socket]":
+def _launch() -> tuple[subprocess.Popen[bytes], socket.socket]:
     """Not by the event loop, which would fork this whole process with its threads."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ARAUTO_")}
     ours, theirs = socket.socketpair()

@@ -3,18 +3,14 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
 from time import monotonic
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol
 
 
 class Expiring(Protocol):
     expires: float
 
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V", bound=Expiring)
-
-
-class Flights(Generic[K, V]):
+class Flights[K: Hashable, V: Expiring]:
     def __init__(self, size: int) -> None:
         self._size = size
         self._values: dict[K, V] = {}

@@ -89,7 +89,7 @@ def _token(answer: Outcome, asked: float) -> Token:
     try:
         # Not strict, because some providers send `expires_in` as a string.
         grant = msgspec.json.decode(answer.response, type=_Grant, strict=False)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         grant = _Grant("")
     if not _TOKEN.fullmatch(grant.access_token):
         raise Failure("oauth", "The OAuth token URL's answer has no usable access_token.", "access_token")

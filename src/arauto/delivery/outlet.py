@@ -1,8 +1,6 @@
 """Chooses who sends: this process while little is in flight, and a courier once much is."""
 
 import asyncio
-import os
-import sys
 from collections.abc import Callable
 from time import monotonic
 
@@ -14,10 +12,6 @@ BUSY = 32
 # A courier is dismissed, and one that failed is replaced, only after this long. Starting one takes 0.3 s of CPU.
 CALM_SECONDS = 30.0
 _LOOK_SECONDS = 2.0
-
-
-def count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class Outlet:

@@ -41,7 +41,7 @@ class Resolver:
         self._answers: Flights[str, Answer] = Flights(_NAMES)
         try:
             self._dns = Channel(servers=servers, timeout=2, tries=3)
-        except (ValueError, AresError):
+        except ValueError, AresError:
             raise SetupError("ARAUTO_DNS_SERVERS: each must be an IP address, or ADDRESS:PORT.") from None
 
     def cached(self, host: str) -> Answer | None:

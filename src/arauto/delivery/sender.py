@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from math import inf
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any
 
 from ada_url import URL
 from pycurl import E_ABORTED_BY_CALLBACK, E_SSL_CACERT_BADFILE, RESPONSE_CODE
@@ -25,7 +25,6 @@ from arauto.errors import SetupError
 
 __all__ = ["ErrorCode", "OAuth", "Outcome", "Route", "Sender", "check_tls_material"]
 
-T = TypeVar("T")
 Done = Callable[[Any, Outcome], None]
 
 IDLE_TRANSFERS = 512
@@ -93,7 +92,7 @@ class Sender:
                 route.refusal = failure.with_traceback(None)
         return route
 
-    def send(
+    def send[T](
         self, route: Route, headers: list[str], body: bytes, done: Callable[[T, Outcome], None], token: T
     ) -> None:
         """Start an attempt. `done(token, outcome)` is called exactly once, later, on the loop."""

@@ -4,7 +4,6 @@ import asyncio
 import selectors
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
 
 from pycurl import CSELECT_IN, CSELECT_OUT, POLL_IN, POLL_INOUT, POLL_OUT, POLL_REMOVE
 
@@ -12,10 +11,8 @@ _READ, _WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
 _EVENTS = {POLL_IN: _READ, POLL_OUT: _WRITE, POLL_INOUT: _READ | _WRITE}
 _ACTIONS = {0: 0, _READ: CSELECT_IN, _WRITE: CSELECT_OUT, _READ | _WRITE: CSELECT_IN | CSELECT_OUT}
 
-Owner = TypeVar("Owner")
 
-
-class Sockets(Generic[Owner]):
+class Sockets[Owner]:
     """With `park`, a connection that libcurl sets aside stays in the selector: reuse costs no system call.
 
     libcurl closes such a connection without a word, so `forget` must hear of every descriptor that it

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import certifi
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
+lazy from cryptography import x509
+lazy from cryptography.exceptions import UnsupportedAlgorithm
+lazy from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from arauto.errors import Invalid, SetupError
 
@@ -77,7 +77,7 @@ def check_tls_material(client_cert: str | None, client_cert_key: str | None, ca_
         matches = private.public_key() == certificate.public_key()
     except TypeError:
         raise Invalid("The private key must not have a passphrase.", field="client_cert_key") from None
-    except (ValueError, UnsupportedAlgorithm):
+    except ValueError, UnsupportedAlgorithm:
         raise Invalid("This is not a private key in PEM format.", field="client_cert_key") from None
     if not matches:
         raise Invalid("The private key does not match the client certificate.", field="client_cert_key")
@@ -86,5 +86,5 @@ def check_tls_material(client_cert: str | None, client_cert_key: str | None, ca_
 def _first_certificate(text: bytes, field: str) -> x509.Certificate:
     try:
         return x509.load_pem_x509_certificates(text)[0]
-    except (ValueError, x509.InvalidVersion):
+    except ValueError, x509.InvalidVersion:
         raise Invalid("This is not a certificate in PEM format.", field=field) from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import batched
 
 from arauto.contracts import Contract, Validator
 from arauto.errors import NotFound, Unavailable
@@ -57,8 +58,8 @@ class Directory:
         return tenant
 
     async def load(self, pks: list[int]) -> None:
-        for start in range(0, len(pks), _TENANTS_PER_READ):
-            read = partial(tenants.load, pks=pks[start : start + _TENANTS_PER_READ])
+        for some in batched(pks, _TENANTS_PER_READ, strict=False):
+            read = partial(tenants.load, pks=list(some))
             for tenant in (await self._database.read(read, hot=True)).values():
                 self.put(tenant)
 

@@ -84,7 +84,7 @@ def passes(expression: str, data: object) -> bool:
         value = _Counting().visit(compile_filter(expression), data)
     except _TooCostly:
         return True
-    except (TypeError, ValueError, ArithmeticError):
+    except TypeError, ValueError, ArithmeticError:
         # A field is missing, or of another type than the filter expects.
         return False
     return not (value is None or value is False or value in ("", [], {}))

@@ -51,7 +51,7 @@ class Writer:
         self._timer: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
 
-    def publish(self, admitted: list[Admitted], key_pk: int | None) -> "asyncio.Future[bool]":
+    def publish(self, admitted: list[Admitted], key_pk: int | None) -> asyncio.Future[bool]:
         """Done once the events are on disk, or each has been marked as a duplicate or refused.
 
         True if some may have been refused for a tenant that another node had deleted.

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+lazy from sqlalchemy import text
+
 Values = Mapping[str, object]
 
 
@@ -29,8 +31,6 @@ def _asyncpg(connection: Any, sql: str, values: Values) -> Any:
 
 
 def _sqlalchemy(connection: Any, sql: str, values: Values) -> Any:
-    from sqlalchemy import text
-
     # text() takes a colon for the start of a parameter.
     return connection.execute(text(sql if values else sql.replace(":", r"\:")), values)
 

@@ -17,7 +17,7 @@ def json(source: str | bytes) -> Markup:
         return escape(text[:_SHOWN] + "…")
     try:
         text = msgspec.json.format(text, indent=2 if len(text) <= _COLORED else -1)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         return escape(text)
     if len(text) > 2 * _COLORED:
         return escape(source.decode() if isinstance(source, bytes) else source)

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment
@@ -20,7 +20,6 @@ from arauto.service.access import Caller
 from arauto.service.node import Node
 
 Page = Callable[["Visit"], Awaitable[Response]]
-P = TypeVar("P", bound=Page)
 
 
 @dataclass
@@ -98,7 +97,7 @@ class Pages:
     def __init__(self) -> None:
         self.routes: list[tuple[str, list[str], Page]] = []
 
-    def on(self, methods: str, path: str) -> Callable[[P], P]:
+    def on[P: Page](self, methods: str, path: str) -> Callable[[P], P]:
         def register(page: P) -> P:
             self.routes.append((path, methods.split(), page))
             return page

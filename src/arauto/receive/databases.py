@@ -10,15 +10,13 @@ import threading
 import time
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import asyncpg
 
 from arauto.errors import SetupError
 
-if TYPE_CHECKING:
-    import asyncpg
-
 Rows = Sequence[Sequence[Any]]
-_T = TypeVar("_T")
 
 _PATIENCE_S = 30
 # SQLite's own wait slows to ten tries a second, at which a busy worker's process starves a request's.
@@ -111,9 +109,7 @@ class _Pool:
         finally:
             self._stop()
 
-    async def _open(self, url: str, schema: str) -> "asyncpg.Pool[asyncpg.Record]":
-        import asyncpg
-
+    async def _open(self, url: str, schema: str) -> asyncpg.Pool[asyncpg.Record]:
         # Cached statements would not pass through PgBouncer.
         pool = await asyncpg.create_pool(url, min_size=0, max_size=5, statement_cache_size=0)
         try:
@@ -131,7 +127,7 @@ class _Pool:
                 await connection.execute(_LOCK)
             return [tuple(row) for row in await connection.fetch(sql, *values)]
 
-    def _wait(self, work: Coroutine[Any, Any, _T]) -> _T:
+    def _wait[T](self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(asyncio.wait_for(work, _PATIENCE_S), self._loop).result()
 
     def _stop(self) -> None:

@@ -47,7 +47,7 @@ def position_of(contract: Contract, event: Event) -> float | None:
     for read in (float, _seconds):
         try:
             position = read(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             continue
         return position if math.isfinite(position) else None
     return None

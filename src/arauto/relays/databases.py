@@ -7,17 +7,15 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
+
+lazy import asyncpg
 
 from arauto.errors import SetupError
 from arauto.outbox import TABLE
 from arauto.relays.source import BATCH_BYTES, BATCH_EVENTS, PATIENCE_S
 
-if TYPE_CHECKING:
-    import asyncpg
-
 Rows = Sequence[Sequence[Any]]
-_T = TypeVar("_T")
 
 # With a driver's name too, as SQLAlchemy writes them.
 _POSTGRES_URL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
@@ -27,7 +25,7 @@ _SQLITE_URL = re.compile(r"sqlite(\+\w+)?:///", re.IGNORECASE)
 class Postgres:
     dialect = "postgresql"
 
-    def __init__(self, connection: "asyncpg.Connection[Any]") -> None:
+    def __init__(self, connection: asyncpg.Connection[Any]) -> None:
         self._connection = connection
 
     async def run(self, sql: str, *values: object) -> Rows:
@@ -115,8 +113,8 @@ class Sqlite:
                     break
         return rows
 
-    async def _do(self, work: Callable[[], _T]) -> _T:
-        def commit() -> _T:
+    async def _do[T](self, work: Callable[[], T]) -> T:
+        def commit() -> T:
             with self._connection:
                 return work()
 
@@ -147,9 +145,7 @@ async def connect(location: str, *, create: bool = False) -> AsyncIterator[Postg
         await database.close()
 
 
-async def _connect_postgres(url: str) -> "asyncpg.Connection[Any]":
-    import asyncpg
-
+async def _connect_postgres(url: str) -> asyncpg.Connection[Any]:
     try:
         # Cached statements would not pass through PgBouncer.
         return await asyncpg.connect(

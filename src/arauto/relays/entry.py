@@ -47,7 +47,7 @@ class Entry:
         value: Raw | None = self._decode(_raw, name, text)
         return value
 
-    def _decode(self, decoder: "msgspec.json.Decoder[Any]", name: str, text: bytes) -> Any:
+    def _decode(self, decoder: msgspec.json.Decoder[Any], name: str, text: bytes) -> Any:
         try:
             return decoder.decode(text.removeprefix(BOM_UTF8))
         except msgspec.ValidationError:

@@ -56,7 +56,7 @@ class Kafka:
         await self._require_same_topic(offsets)
         try:
             await self._consumer.commit(offsets)
-        except (errors.CommitFailedError, errors.IllegalStateError):
+        except errors.CommitFailedError, errors.IllegalStateError:
             # Each partition's new owner starts from its last commit, and the keys absorb the repeats.
             log.info("The group was rebalanced; the last batch will be read again.")
         else:

@@ -111,7 +111,7 @@ async def open_source(address: Address) -> AsyncIterator[RabbitMq]:
         raise SetupError("The source's prefetch option is a number from 1 to 65535.")
     try:
         connection = await aio_pika.connect(address.url._replace(query=urlencode(options)).geturl())
-    except (exceptions.AuthenticationError, exceptions.ProbableAuthenticationError):
+    except exceptions.AuthenticationError, exceptions.ProbableAuthenticationError:
         raise SetupError("RabbitMQ refuses the user name or the password.") from None
     try:
         if not await _exists(connection, queue):

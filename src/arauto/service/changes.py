@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from arauto.contracts import Contract
 from arauto.errors import Conflict, Forbidden, NotFound
@@ -13,8 +12,6 @@ from arauto.service.node import Node
 from arauto.store import tenants
 from arauto.store.database import Tx
 from arauto.store.records import Endpoint, Tenant
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ async def begin(tx: Tx, node: Node, caller: Caller, tenant: Tenant) -> Change:
     return Change(tx, node, caller, current, node.clock.now())
 
 
-async def change(
+async def change[T](
     node: Node, caller: Caller, right: Right, tenant_id: str, work: Callable[[Change], Awaitable[T]]
 ) -> T:
     """Runs `work` as one transaction. This process follows its effects before the caller hears of them."""

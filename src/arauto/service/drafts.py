@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from functools import cache
 from secrets import token_hex
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Raw
@@ -15,7 +15,6 @@ from arauto.ledger.admission import Publication
 from arauto.service.forms import INSTANTS
 from arauto.store.events import Extra
 
-T = TypeVar("T")
 _Word = Annotated[str, Meta(min_length=1, max_length=256)]
 
 
@@ -41,7 +40,7 @@ _COUNTED_FIRST_BYTES = 2 * 1024 * 1024
 _LABELS_BYTES = 512 * 1024
 _drafts = msgspec.json.Decoder(_Drafts)
 _draft = msgspec.json.Decoder(Draft)
-_long_draft: "msgspec.json.Decoder[Any]" = msgspec.json.Decoder(
+_long_draft: msgspec.json.Decoder[Any] = msgspec.json.Decoder(
     msgspec.defstruct(
         "LongDraft", [(name, Raw, b"null") for name in ("channels", "metadata")], bases=(Draft,)
     )
@@ -71,7 +70,7 @@ def read_batch(text: bytes, most: int) -> list[bytes] | list[Raw]:
     """Each event's own text, so that a bad one is refused alone. A short text may give more than `most`."""
     try:
         return _split(text, most)
-    except (Invalid, TooLarge):
+    except Invalid, TooLarge:
         raise
     except Refusal:
         # JSON's grammar allows a lone surrogate, and msgspec does not. It is hidden while the batch is split.
@@ -87,7 +86,7 @@ def _split(text: bytes, most: int) -> list[Raw]:
 
 
 @cache
-def _one_past(most: int) -> "msgspec.json.Decoder[Any]":
+def _one_past(most: int) -> msgspec.json.Decoder[Any]:
     """msgspec checks a list's length only once it has built the list. A struct skips what it has no field for."""
     places = [(name, Raw, None) for name in [*(f"event{n}" for n in range(most)), "excess"]]
     return msgspec.json.Decoder(
@@ -95,7 +94,7 @@ def _one_past(most: int) -> "msgspec.json.Decoder[Any]":
     )
 
 
-def decode(decoder: "msgspec.json.Decoder[T]", text: bytes | Raw) -> T:
+def decode[T](decoder: msgspec.json.Decoder[T], text: bytes | Raw) -> T:
     try:
         return decoder.decode(text)
     except msgspec.ValidationError as error:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from math import isfinite
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -84,10 +84,7 @@ class Form(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-F = TypeVar("F", bound=BaseModel)
-
-
-def read_form(kind: type[F], values: Mapping[str, Any]) -> F:
+def read_form[F: BaseModel](kind: type[F], values: Mapping[str, Any]) -> F:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

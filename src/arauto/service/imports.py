@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
@@ -21,9 +21,6 @@ MOST_ROWS = 10_000
 _MOST_ERRORS = 100
 # Reading this many rows holds other requests up for about 10 ms.
 _SLICE = 200
-
-
-Row = TypeVar("Row", TenantRow, EndpointRow)
 
 
 class ImportForm(BaseModel):
@@ -91,7 +88,9 @@ async def run(node: Node, caller: Caller, form: ImportForm) -> views.Import:
     return report
 
 
-async def _read(kind: type[Row], part: str, values: list[Any], faults: _Faults) -> list[Row]:
+async def _read[Row: (TenantRow, EndpointRow)](
+    kind: type[Row], part: str, values: list[Any], faults: _Faults
+) -> list[Row]:
     if len(values) > MOST_ROWS:
         raise TooLarge(
             "An import takes {limit} {part}; this has {count}. Split it.",

@@ -1,6 +1,7 @@
 """The parts of one running process, put together."""
 
 import asyncio
+import os
 from collections.abc import Mapping
 from functools import partial
 
@@ -8,7 +9,7 @@ from arauto.clock import Clock
 from arauto.contracts import Contract
 from arauto.delivery.addresses import AddressPolicy
 from arauto.delivery.lease import Lease
-from arauto.delivery.outlet import Outlet, count_cores
+from arauto.delivery.outlet import Outlet
 from arauto.delivery.scheduler import Scheduler
 from arauto.delivery.sender import Sender
 from arauto.delivery.tls import Roots
@@ -48,7 +49,7 @@ class Node:
             partial(
                 Sender, self.policy, Roots(settings.ca_file), proxy=proxy, dns_servers=settings.dns_servers
             ),
-            couriers=settings.courier and settings.processes < count_cores(),
+            couriers=settings.courier and settings.processes < (os.process_cpu_count() or 1),
         )
         self.directory = Directory(database, contracts)
         self.admission = Admission(

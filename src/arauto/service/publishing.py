@@ -37,7 +37,7 @@ async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> 
                 require(caller, ADMINISTER)
             try:
                 admitted.append(admit(event, cached[environment, event.tenant_id]))
-            except (KeyError, Refusal):
+            except KeyError, Refusal:
                 # A refusal stands only on a fresh reading: the tenant may have just been mended on another node.
                 admitted.append(admit(event, await _read(node, environment, event.tenant_id, read)))
         except Busy:

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import unquote, urlsplit
 
+lazy import aiosmtplib
+
 from arauto.clock import SECOND, to_datetime
 from arauto.errors import ArautoError, SetupError
 from arauto.settings import Settings
@@ -42,9 +44,6 @@ class MailServer:
     ca_file: Path | None
 
     async def send(self, to: str, subject: str, text: str, now: int) -> None:
-        # Imported here, as most installations send no e-mail.
-        import aiosmtplib
-
         if (recipient := _address(to)) is None:
             raise NotSent("the creator's e-mail is not an address", final=True)
         message = EmailMessage()

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from msgspec import UNSET, UnsetType
 
@@ -19,13 +18,12 @@ from arauto.store import tenants as stored
 from arauto.store.database import Tx
 from arauto.store.records import Tenant
 
-T = TypeVar("T")
 # None removes the alias, and UNSET keeps it.
 Alias = str | None | UnsetType
 
 
 @dataclass(frozen=True)
-class Aliased(Generic[T]):
+class Aliased[T]:
     view: T
     alias: str | None
 
@@ -41,7 +39,7 @@ class Finder:
         self._waiting: list[tuple[tuple[str, str], asyncio.Future[str]]] = []
         self._task: asyncio.Task[None] | None = None
 
-    def tenant_id(self, environment: str, name: str) -> "asyncio.Future[str]":
+    def tenant_id(self, environment: str, name: str) -> asyncio.Future[str]:
         """The id of the tenant with this alias, or else `name` itself."""
         loop = asyncio.get_running_loop()
         future: asyncio.Future[str] = loop.create_future()

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from arauto.service import paging
 from arauto.store.walks import Window
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,7 @@ class Walk:
         start = paging.read_cursor(self.cursor, (0,) * width) if self.cursor else None
         return Window(start, self.ascending, self.limit + 1)
 
-    def through(self, items: Iterable[T], position: Callable[[T], Any]) -> "TwoWayPage[T]":
+    def through[T](self, items: Iterable[T], position: Callable[[T], Any]) -> TwoWayPage[T]:
         """For a list that is all in memory."""
         found = sorted(items, key=position, reverse=not self.ascending)
         if self.cursor and found:
@@ -33,7 +31,7 @@ class Walk:
 
 
 @dataclass(frozen=True)
-class TwoWayPage(Generic[T]):
+class TwoWayPage[T]:
     """In the order of the walk, with the cursors of the first and the last item."""
 
     items: list[T]
@@ -42,7 +40,7 @@ class TwoWayPage(Generic[T]):
     more: bool
 
 
-def page_of(items: list[T], positions: Sequence[object]) -> TwoWayPage[T]:
+def page_of[T](items: list[T], positions: Sequence[object]) -> TwoWayPage[T]:
     """`positions` are those of the items, and of any that were found beyond them."""
     if not items:
         return TwoWayPage([], None, None, False)

@@ -11,15 +11,14 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from arauto.errors import Unavailable
 from arauto.store.cipher import Cipher
 
-T = TypeVar("T")
-Row: TypeAlias = Sequence[Any]
-Statement: TypeAlias = tuple[str, Sequence[Row]]
-Work: TypeAlias = Callable[["Tx"], Coroutine[Any, Any, T]]
+type Row = Sequence[Any]
+type Statement = tuple[str, Sequence[Row]]
+type Work[T] = Callable[["Tx"], Coroutine[Any, Any, T]]
 
 ROWS = re.compile(r"rows\(\$(\d+):([^)]*)\)")
 PARAMETER = re.compile(r"\$(\d+)")
@@ -54,7 +53,7 @@ def unavailable(cause: object) -> Unavailable:
 
 
 class Tx(ABC):
-    def __init__(self, database: "Database") -> None:
+    def __init__(self, database: Database) -> None:
         self.database = database
 
     @abstractmethod
@@ -112,11 +111,11 @@ class Database(ABC):
     _waiting = 0
 
     @abstractmethod
-    async def write(self, work: Work[T], *, hot: bool = False) -> T:
+    async def write[T](self, work: Work[T], *, hot: bool = False) -> T:
         """Run `work` and commit it to disk, or roll it back if it raises."""
 
     @abstractmethod
-    async def read(self, work: Work[T], *, hot: bool = False) -> T:
+    async def read[T](self, work: Work[T], *, hot: bool = False) -> T:
         """Run `work` on one snapshot."""
 
     async def write_if(

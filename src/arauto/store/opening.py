@@ -10,6 +10,8 @@ from arauto.errors import SetupError, Unavailable
 from arauto.store import key_check, key_files
 from arauto.store.cipher import Cipher
 from arauto.store.database import Database, Tx
+lazy from arauto.store.postgres import Postgres
+lazy from arauto.store.sqlite import Sqlite
 
 _OURS = "The database in ARAUTO_DATABASE"
 
@@ -83,15 +85,10 @@ async def connect(location: str, name: str = _OURS) -> Database:
     if "://" in location and not is_postgres(location):
         raise SetupError("ARAUTO_DATABASE must be a file path or a postgresql:// URL.")
     try:
-        # Imported here so that a process loads only the driver that it uses.
         if is_postgres(location):
-            from arauto.store.postgres import Postgres
-
             database = Postgres(location)
             await database.connect()
             return database
-        from arauto.store.sqlite import Sqlite
-
         return Sqlite(Path(location).expanduser())
     except Exception as error:
         cause = str(error) or type(error).__name__

@@ -1,11 +1,9 @@
 """The PostgreSQL dialect. Behind a transaction pooler it keeps no session state."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 from uuid import uuid4
 
 import asyncpg
@@ -23,8 +21,6 @@ from arauto.store.database import (
     unavailable,
 )
 from arauto.store.postgres_sql import NUMBERS, bind, merge, merge_if
-
-T = TypeVar("T")
 
 # Every statement here is written for an index. A plan cached while a table was still small would
 # otherwise go on scanning it as it grows.
@@ -164,11 +160,11 @@ class Postgres(Database):
                 server_settings=session,
             )
 
-    async def write(self, work: Work[T], *, hot: bool = False) -> T:
+    async def write[T](self, work: Work[T], *, hot: bool = False) -> T:
         with self._in_line(hot):
             return await self._transact(work, _WRITE, hot)
 
-    async def read(self, work: Work[T], *, hot: bool = False) -> T:
+    async def read[T](self, work: Work[T], *, hot: bool = False) -> T:
         with self._in_line(hot):
             return await self._transact(work, _READ, hot)
 
@@ -188,7 +184,7 @@ class Postgres(Database):
         except exceptions.UniqueViolationError:
             return None
 
-    async def _transact(self, work: Work[T], begin: str | None, hot: bool, first: str = "") -> T:
+    async def _transact[T](self, work: Work[T], begin: str | None, hot: bool, first: str = "") -> T:
         """Without `begin`, the work is one statement."""
         try:
             if hot and self._spares:

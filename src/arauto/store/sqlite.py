@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 from time import monotonic
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import apsw
 import msgspec
@@ -26,8 +26,6 @@ from arauto.store.database import (
     parameter_count,
     unavailable,
 )
-
-T = TypeVar("T")
 
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
@@ -156,13 +154,13 @@ class Sqlite(Database):
         self._readers = ThreadPoolExecutor(3, "arauto-read")
         self._connections: dict[int, apsw.Connection] = {}
 
-    async def write(self, work: Work[T], *, hot: bool = False) -> T:
+    async def write[T](self, work: Work[T], *, hot: bool = False) -> T:
         return await self._queue(self._writer, work, True, hot)
 
-    async def read(self, work: Work[T], *, hot: bool = False) -> T:
+    async def read[T](self, work: Work[T], *, hot: bool = False) -> T:
         return await self._queue(self._hot_reader if hot else self._readers, work, False, hot)
 
-    async def _queue(self, threads: ThreadPoolExecutor, work: Work[T], writes: bool, hot: bool) -> T:
+    async def _queue[T](self, threads: ThreadPoolExecutor, work: Work[T], writes: bool, hot: bool) -> T:
         loop, deadline = asyncio.get_running_loop(), monotonic() + WAIT_SECONDS
         with self._in_line(hot):
             return await loop.run_in_executor(threads, self._transact, work, writes, deadline)
@@ -183,7 +181,7 @@ class Sqlite(Database):
         self._connections[threading.get_ident()] = connection
         return connection
 
-    def _transact(self, work: Work[T], writes: bool, deadline: float) -> T:
+    def _transact[T](self, work: Work[T], writes: bool, deadline: float) -> T:
         # Behind a lock that another program holds, each in the queue would wait out a timeout of its own.
         if monotonic() > deadline:
             raise unavailable(f"it has been busy for {WAIT_SECONDS} s")

@@ -35,7 +35,7 @@ class Board:
         self._rows = [cells[start : start + _WIDTH] for start in range(0, len(cells), _WIDTH)]
         self.own = self._rows[0]
 
-    def seat(self, place: int) -> "Board":
+    def seat(self, place: int) -> Board:
         """The same board, as the process in this place sees it."""
         board = copy(self)
         board.own = self._rows[place]

@@ -11,6 +11,7 @@ from arauto.store.database import Database
 from arauto.telemetry.board import STALLED, Board
 from arauto.telemetry.readings import Reading
 from arauto.telemetry.watch import Watch
+lazy from arauto.telemetry.exposition import expose
 
 
 class Monitor:
@@ -43,8 +44,6 @@ class Monitor:
             raise Unavailable("Delivery has stalled: {cause}.", cause=cause)
 
     async def metrics(self) -> bytes:
-        from arauto.telemetry.exposition import expose
-
         waiting = await self._backlog.get()
         self._watch.post()
         return expose(self._board, waiting)

@@ -4,12 +4,10 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from arauto.delivery.flights import Flights
 from arauto.errors import Unavailable
-
-T = TypeVar("T")
 
 # Under Prometheus's default timeout of 10 s.
 _PATIENCE_SECONDS = 8
@@ -17,12 +15,12 @@ _LONGEST_REUSE_SECONDS = 60
 
 
 @dataclass
-class _Kept(Generic[T]):
+class _Kept[T]:
     value: T
     expires: float
 
 
-class Reading(Generic[T]):
+class Reading[T]:
     def __init__(self, read: Callable[[], Coroutine[Any, Any, T]], *, reuse: int) -> None:
         """A value is used again for `reuse` times as long as it took to read."""
         self._read = read
@@ -34,7 +32,7 @@ class Reading(Generic[T]):
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 return (await self._flights.get(None, self._fetch)).value
-        except (Unavailable, TimeoutError):
+        except Unavailable, TimeoutError:
             return None
 
     async def _fetch(self) -> _Kept[T]:

@@ -2,17 +2,14 @@
 
 import logging
 import os
-from typing import TYPE_CHECKING
 
 from arauto.ledger.writer import Writer
-
-if TYPE_CHECKING:
-    from arauto.telemetry.spans import Spans
+lazy from arauto.telemetry.spans import Spans
 
 log = logging.getLogger("arauto")
 
 
-def start_tracing(writer: Writer) -> "Spans | None":
+def start_tracing(writer: Writer) -> Spans | None:
     """These variables are often set for a whole fleet, so those that cannot be obeyed do not stop a start."""
     exporters = _variable("TRACES_EXPORTER").replace(",", " ").split()
     endpoint = _variable("EXPORTER_OTLP_TRACES_ENDPOINT", "EXPORTER_OTLP_ENDPOINT")

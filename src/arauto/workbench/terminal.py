@@ -1,12 +1,10 @@
 """Text from a request or an answer, made safe to print."""
 
 import re
-from typing import TYPE_CHECKING
 
 import typer
 
-if TYPE_CHECKING:
-    from arauto.workbench.causes import Verdict
+lazy from arauto.workbench.causes import Verdict
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -16,7 +14,7 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def verdict_lines(verdict: "Verdict") -> list[str]:
+def verdict_lines(verdict: Verdict) -> list[str]:
     if event := verdict.event:
         about = ", ".join(
             f"{name} {value}" for name, value in (("type", event.type), ("id", event.id)) if value

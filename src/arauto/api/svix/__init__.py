@@ -6,6 +6,7 @@ from functools import cached_property
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from arauto.service.node import Node
+lazy from arauto.api.svix.gate import Gate
 
 PREFIX = "/api/v1"
 # The gate serves a POST to this path itself, so FastAPI does not know of it.
@@ -19,8 +20,6 @@ class Adapter:
 
     @cached_property
     def _gate(self) -> ASGIApp:
-        from arauto.api.svix.gate import Gate
-
         return Gate(self._node)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Query
 
@@ -11,7 +11,6 @@ from arauto.clock import to_instant
 from arauto.service.two_way_pages import TwoWayPage, Walk
 from arauto.store.walks import Sieve
 
-T = TypeVar("T")
 Json = dict[str, Any]
 Order = Literal["ascending", "descending"]
 
@@ -25,7 +24,7 @@ class Paging:
     def walk(self, order: Order) -> Walk:
         return Walk(self.cursor, (order == "ascending") != self.back, self.limit)
 
-    def page(self, found: TwoWayPage[T], show: Callable[[T], Json]) -> Json:
+    def page[T](self, found: TwoWayPage[T], show: Callable[[T], Json]) -> Json:
         data, first, last = [show(item) for item in found.items], found.first, found.last
         if self.back:
             data, first, last = data[::-1], last, first

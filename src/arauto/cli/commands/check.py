@@ -1,14 +1,20 @@
 """`arauto check`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import asyncio
 
 import typer
+lazy import msgspec
 
 from arauto.cli import contract_options as options
-
-if TYPE_CHECKING:
-    from arauto.workbench.checkup import Result
+lazy from arauto.receive import load_contract
+lazy from arauto.workbench.capture import read_headers
+lazy from arauto.workbench.checkup import Checkup, Result
+lazy from arauto.workbench.credentials import Credentials
+lazy from arauto.workbench.probes import Probes
+lazy from arauto.workbench.targets import open_client, read_target
+lazy from arauto.workbench.terminal import plain
 
 app = typer.Typer()
 
@@ -35,17 +41,6 @@ def check(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Test your own receiver with valid, repeated and forged events."""
-    import asyncio
-
-    import msgspec
-
-    from arauto.receive import load_contract
-    from arauto.workbench.capture import read_headers
-    from arauto.workbench.checkup import Checkup
-    from arauto.workbench.credentials import Credentials
-    from arauto.workbench.probes import Probes
-    from arauto.workbench.targets import open_client, read_target
-
     chosen = load_contract(contract, contracts_dir)
     target = read_target(target)
     known = Credentials(secrets, key_ids or (), read_target(url or target), client_key, query_order)
@@ -71,9 +66,7 @@ def check(
         raise typer.Exit(1)
 
 
-def _print(result: "Result") -> None:
-    from arauto.workbench.terminal import plain
-
+def _print(result: Result) -> None:
     word, colour = _MARKS[result.outcome]
     statuses = " ".join(str(status or "-") for status in result.statuses)
     timing = f"{result.duration_ms:>6} ms  {statuses}" if result.statuses else ""
@@ -82,7 +75,7 @@ def _print(result: "Result") -> None:
         typer.echo(f"      {plain(result.problem)}")
 
 
-def _print_totals(results: "list[Result]", timeout: int, repeated_ids: list[str]) -> None:
+def _print_totals(results: list[Result], timeout: int, repeated_ids: list[str]) -> None:
     passed = sum(result.outcome == "pass" for result in results)
     slowest = max(result.duration_ms for result in results)
     typer.echo(

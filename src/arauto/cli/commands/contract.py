@@ -5,6 +5,9 @@ from pathlib import Path
 from string import Template
 from types import SimpleNamespace
 from typing import Annotated
+lazy import codecs
+lazy import os
+lazy from importlib.resources import files
 
 import typer
 
@@ -12,6 +15,14 @@ from arauto.cli import contract_options as options
 from arauto.cli import typed
 from arauto.cli.remote import group
 from arauto.errors import Invalid
+lazy from arauto.cli.output import Output
+lazy from arauto.clock import Clock
+lazy from arauto.contracts import load_contracts
+lazy from arauto.contracts.files import BUILT_IN
+lazy from arauto.receive import load_contract
+lazy from arauto.workbench.credentials import Credentials
+lazy from arauto.workbench.summary import summary
+lazy from arauto.workbench.targets import read_target
 
 app = typer.Typer()
 _group = group(app, "contract", "List, inspect, start and preview contracts.")
@@ -22,10 +33,6 @@ _Name = Annotated[str, typer.Argument(metavar="NAME", help="A contract's name, o
 @_group.command("list")
 def list_contracts(contracts_dir: options.ContractsDir = None) -> None:
     """List the built-in contracts and your own. A mistake in any file is an error."""
-    from arauto.cli.output import Output
-    from arauto.contracts import load_contracts
-    from arauto.contracts.files import BUILT_IN
-
     rows = [
         SimpleNamespace(
             name=name,
@@ -45,9 +52,6 @@ def show(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Show a contract's rules, with what it inherits."""
-    from arauto.receive import load_contract
-    from arauto.workbench.summary import summary
-
     contract = load_contract(name, contracts_dir)
     if source:
         typer.echo(contract.path.read_bytes(), nl=False)
@@ -66,10 +70,6 @@ def new(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Start a contract file, in the contracts folder or else in ./contracts."""
-    from importlib.resources import files
-
-    from arauto.receive import load_contract
-
     name, folder = name.strip().removesuffix(".toml"), contracts_dir or Path("contracts")
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
         raise Invalid("Name the contract with up to 64 letters, digits, - and _.")
@@ -112,14 +112,7 @@ def preview(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Print the exact request that a contract would send. Nothing is sent."""
-    import codecs
-    import os
-
-    from arauto.clock import Clock
-    from arauto.receive import load_contract
-    from arauto.workbench.credentials import Credentials
     from arauto.workbench.preview import Draft, preview
-    from arauto.workbench.targets import read_target
 
     contract = load_contract(name, contracts_dir)
     content = None if data is None else os.fsencode(data)

@@ -1,16 +1,21 @@
 """`arauto db`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy import asyncio
 
 import typer
+lazy from rich.console import Console
+lazy from rich.progress import MofNCompleteColumn, Progress
 
 from arauto.cli.flags import with_settings
 from arauto.cli.remote import group
 from arauto.errors import SetupError
-
-if TYPE_CHECKING:
-    from arauto.settings import Settings
+lazy from arauto.clock import SECOND
+lazy from arauto.settings import SHORTEST_SECRET_KEY, Settings, read_settings
+lazy from arauto.store import copying, key_check, key_files, rotation
+lazy from arauto.store.backups import back_up
+lazy from arauto.store.opening import connected, is_postgres, require_file, require_key, require_schema
 
 app = typer.Typer()
 _db = group(app, "db", "Back the database up, move it to PostgreSQL, or replace its secret key.")
@@ -20,10 +25,6 @@ _db = group(app, "db", "Back the database up, move it to PostgreSQL, or replace 
 @with_settings("database", "secret_key")
 def backup(file: Annotated[Path, typer.Argument(help="A new file for the copy.")], **flags: Any) -> None:
     """Copy a SQLite database to a file. The server may be running."""
-    import asyncio
-
-    from arauto.store.backups import back_up
-
     settings = _of_sqlite(flags, "Back PostgreSQL up with its own tools, such as pg_dump.")
     endpoints = asyncio.run(back_up(settings.database, settings.given_secret_key, file.expanduser()))
     typer.echo(f"Wrote {file}. The secret key opens it, and the secrets of its {endpoints:,} endpoints.")
@@ -42,14 +43,6 @@ def copy(
     **flags: Any,
 ) -> None:
     """Copy a SQLite installation to PostgreSQL, whole or not at all. Stop the server first."""
-    import asyncio
-
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from arauto.store import copying
-    from arauto.store.opening import is_postgres
-
     settings = _of_sqlite(flags, "Name the SQLite file with --database.")
     if not is_postgres(url := url.strip()):
         raise SetupError("The target must be a postgresql:// URL.")
@@ -82,13 +75,6 @@ def rotate_key(
     **flags: Any,
 ) -> None:
     """Encrypt everything again with a new secret key. Stop every node first."""
-    import asyncio
-
-    from arauto.clock import SECOND
-    from arauto.settings import SHORTEST_SECRET_KEY
-    from arauto.store import key_check, key_files, rotation
-    from arauto.store.opening import connected, require_key, require_schema
-
     settings = _of_existing(flags)
     location, old_key = settings.database, settings.given_secret_key
     require_key(location, old_key)
@@ -121,23 +107,18 @@ def rotate_key(
         )
 
 
-def _of_existing(flags: dict[str, Any]) -> "Settings":
-    from arauto.settings import read_settings
-    from arauto.store.opening import require_file
-
+def _of_existing(flags: dict[str, Any]) -> Settings:
     settings = read_settings(**flags)
     require_file(settings.database)
     return settings
 
 
-def _of_sqlite(flags: dict[str, Any], advice: str) -> "Settings":
+def _of_sqlite(flags: dict[str, Any], advice: str) -> Settings:
     settings = _of_existing(flags)
     if "://" in settings.database:
         raise SetupError(f"ARAUTO_DATABASE is not a SQLite file. {advice}")
     return settings
 
 
-def _key_place(settings: "Settings") -> str:
-    from arauto.store import key_files
-
+def _key_place(settings: Settings) -> str:
     return "ARAUTO_SECRET_KEY" if settings.secret_key else str(key_files.current(settings.database))

@@ -2,8 +2,11 @@
 
 from contextlib import suppress
 from typing import Annotated
+lazy import asyncio
 
 import typer
+
+lazy from arauto.demo.tour import run_demo
 
 app = typer.Typer()
 
@@ -13,9 +16,5 @@ def demo(
     once: Annotated[bool, typer.Option("--once", help="Exit when the samples have arrived.")] = False,
 ) -> None:
     """Start a server and a receiver on this machine, and watch sample events arrive."""
-    import asyncio
-
-    from arauto.demo.tour import run_demo
-
     with suppress(KeyboardInterrupt):
         asyncio.run(run_demo(once=once))

@@ -7,6 +7,7 @@ import typer
 
 from arauto.cli import typed
 from arauto.cli.remote import Endpoint, Remote, Tenant, Yes, confirm, group, remote
+lazy from arauto.cli import columns
 
 app = typer.Typer()
 _group = group(app, "endpoint", "Manage a tenant's endpoints and their secrets.")
@@ -39,8 +40,6 @@ def _from_file(text: str | None) -> str | None:
 def _fields(
     types: list[str] | None, headers: list[str] | None, others: list[str] | None, **plain: Any
 ) -> Any:
-    from arauto.cli import columns
-
     fields = typed.given(**plain)
     if types is not None:
         fields["event_types"] = None if (wanted := typed.words(types)) == ["*"] else wanted

@@ -7,6 +7,9 @@ import typer
 
 from arauto.cli.contract_options import ContractName, ContractsDir
 from arauto.errors import Invalid
+lazy from arauto.contracts import locale_of
+lazy from arauto.guide import render
+lazy from arauto.receive import load_contract
 
 app = typer.Typer()
 
@@ -31,10 +34,6 @@ def guide(
     contracts_dir: ContractsDir = None,
 ) -> None:
     """Write the integration guide for a contract's receivers."""
-    from arauto.contracts import locale_of
-    from arauto.guide import render
-    from arauto.receive import load_contract
-
     text = render(
         load_contract(contract, contracts_dir),
         locale=locale_of(locale) or locale,

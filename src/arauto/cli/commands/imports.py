@@ -3,16 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn, cast
+from typing import Annotated, Any, NoReturn, cast
 
 import typer
 
 from arauto.cli.remote import Remote, remote
 from arauto.errors import BadRows, Invalid
-
-if TYPE_CHECKING:
-    from arauto.cli.output import Output
-    from arauto.views import Import
+lazy from arauto.cli.import_files import Plan
+lazy from arauto.cli.output import Output, note, progress
+lazy from arauto.views import Import
 
 app = typer.Typer()
 
@@ -37,9 +36,6 @@ def import_files(
     It is all or nothing, and importing the same files again changes nothing. The usual columns are tenant,
     url, event_types (* for all), secret, id, state, tenant_name, contract and attributes.NAME.
     """
-    from arauto.cli.import_files import Plan
-    from arauto.cli.output import progress
-
     plan = Plan(ignore or ())
     for path in files:
         plan.add_file(path, encoding)
@@ -64,15 +60,13 @@ def import_files(
 
 
 def _refuse(faults: list[str]) -> NoReturn:
-    from arauto.cli.output import note
-
     for fault in faults[:_MOST_FAULTS]:
         note(fault)
     more = " These are the first bad rows; there may be more." if len(faults) >= _MOST_FAULTS else ""
     raise Invalid("Nothing was imported.{more}", more=more)
 
 
-def _print(report: "Import", out: "Output") -> None:
+def _print(report: Import, out: Output) -> None:
     if tenants := [each for each in report.tenants if each.outcome == "changed"]:
         out.table(tenants, "outcome id")
     if endpoints := [each for each in report.endpoints if each.outcome == "changed"]:

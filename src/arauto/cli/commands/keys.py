@@ -1,15 +1,19 @@
 """`arauto key` and `arauto environment`."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy import asyncio
 
 import typer
 
 from arauto.cli.flags import with_settings
 from arauto.cli.remote import AsJson, Id, Remote, group, remote
-
-if TYPE_CHECKING:
-    from arauto.views import NewKey
+lazy from arauto.cli.output import Output
+lazy from arauto.clock import Clock
+lazy from arauto.service.keys import create_for_environment
+lazy from arauto.settings import read_settings
+lazy from arauto.store.opening import open_database, require_file
+lazy from arauto.views import NewKey
 
 app = typer.Typer()
 _keys = group(app, "key", "Create, list and revoke API keys.")
@@ -60,18 +64,10 @@ def create_environment(
 
     No key reaches another environment, so this opens the database itself. The server may be running.
     """
-    import asyncio
-
-    from arauto.cli.output import Output
-    from arauto.clock import Clock
-    from arauto.service.keys import create_for_environment
-    from arauto.settings import read_settings
-    from arauto.store.opening import open_database, require_file
-
     settings = read_settings(**flags)
     require_file(settings.database)
 
-    async def make() -> "NewKey":
+    async def make() -> NewKey:
         database = await open_database(settings.database, settings.given_secret_key)
         try:
             return await create_for_environment(database, name, "command line", Clock().now())

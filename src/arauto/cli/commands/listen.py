@@ -8,6 +8,11 @@ import typer
 
 from arauto.cli import contract_options as options
 from arauto.errors import Invalid
+lazy from arauto.contracts import load_contracts, parse_duration
+lazy from arauto.receive import load_contract
+lazy from arauto.workbench.credentials import Credentials
+lazy from arauto.workbench.listener import Behaviour, Listener, serve
+lazy from arauto.workbench.targets import read_target
 
 app = typer.Typer()
 
@@ -40,12 +45,6 @@ def listen(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Run a local receiver that prints and verifies each request."""
-    from arauto.contracts import load_contracts, parse_duration
-    from arauto.receive import load_contract
-    from arauto.workbench.credentials import Credentials
-    from arauto.workbench.listener import Behaviour, Listener, serve
-    from arauto.workbench.targets import read_target
-
     chosen = load_contract(contract, contracts_dir)
     fail = fail or ("all" if status or retry_after else "0")
     if fail != "all" and not fail.isdecimal():

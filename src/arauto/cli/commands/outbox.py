@@ -1,16 +1,17 @@
 """`arauto outbox`. These commands reach the application's database, and no server."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
+lazy import asyncio
+lazy import sqlite3
 
 import typer
+lazy import asyncpg
 
 from arauto.cli.remote import AsJson, Limit, group
-
-if TYPE_CHECKING:
-    from arauto.relays.outbox import Outbox
-
-T = TypeVar("T")
+lazy from arauto.cli.output import Output
+lazy from arauto.errors import ArautoError
+lazy from arauto.relays.outbox import Outbox, open_outbox
 
 app = typer.Typer()
 outbox = group(app, "outbox", "Create an application's outbox, and see to refused rows.")
@@ -43,16 +44,12 @@ def create(database: Database) -> None:
 @outbox.command()
 def status(database: Database, as_json: AsJson = False) -> None:
     """Count the rows that wait and those that were refused."""
-    from arauto.cli.output import Output
-
     Output(as_json).show(_with_outbox(database, lambda outbox: outbox.status()))
 
 
 @outbox.command()
 def refused(database: Database, limit: Limit = 100, as_json: AsJson = False) -> None:
     """List the refused rows, oldest first, each with its reason."""
-    from arauto.cli.output import Output
-
     rows = _with_outbox(database, lambda outbox: outbox.refused(limit + 1 if limit else None))
     Output(as_json).table(rows, "id occurred_at tenant type refusal", limit)
 
@@ -77,15 +74,7 @@ def _chosen(ids: list[int] | None, all: bool) -> list[int] | None:
     return ids or None
 
 
-def _with_outbox(database: str, work: Callable[["Outbox"], Awaitable[T]], *, create: bool = False) -> T:
-    import asyncio
-    import sqlite3
-
-    import asyncpg
-
-    from arauto.errors import ArautoError
-    from arauto.relays.outbox import open_outbox
-
+def _with_outbox[T](database: str, work: Callable[[Outbox], Awaitable[T]], *, create: bool = False) -> T:
     async def run() -> T:
         async with open_outbox(database, create=create) as outbox:
             return await work(outbox)

@@ -6,17 +6,19 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
 from secrets import token_hex
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
+lazy from concurrent.futures import ThreadPoolExecutor
 
 import typer
 
 from arauto.cli import typed
 from arauto.cli.remote import Remote, remote
 from arauto.errors import ArautoError
-
-if TYPE_CHECKING:
-    from arauto.cli.event_files import Group
-    from arauto.client import Client
+lazy from arauto.cli.event_files import Events, Group, Lines
+lazy from arauto.cli.output import note, progress
+lazy from arauto.client import Client
+lazy from arauto.encoding import encode
+lazy from arauto.views import Published
 
 app = typer.Typer()
 
@@ -60,10 +62,6 @@ def publish(
 
 
 def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) -> None:
-    from arauto.cli.event_files import Events, Lines
-    from arauto.cli.output import note, progress
-    from arauto.encoding import encode
-
     counts = Counter[str]()
     run = run or _own_name(path)
     again = "run it again"
@@ -91,7 +89,7 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
                         note(f"{path}, line {result['line']}: {result['error']}")
                 sys.stdout.flush()
                 advance(lines.bytes_read)
-        except (ArautoError, OSError, KeyboardInterrupt):
+        except ArautoError, OSError, KeyboardInterrupt:
             # Even with no answer yet, the first batch may have been committed.
             if events.count:
                 note(f"Stopped after {counts.total()} events. To publish only the rest, {again}.")
@@ -116,10 +114,8 @@ def _own_name(path: Path) -> str:
     return str(path.resolve())
 
 
-def _read_ahead(groups: Iterator["Group"]) -> Generator["Group", None, None]:
+def _read_ahead(groups: Iterator[Group]) -> Generator[Group]:
     """Reads the next group while the server commits this one. Not for a pipe, whose read may never end."""
-    from concurrent.futures import ThreadPoolExecutor
-
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, groups, None)
         while (group := coming.result()) is not None:
@@ -127,9 +123,7 @@ def _read_ahead(groups: Iterator["Group"]) -> Generator["Group", None, None]:
             yield group
 
 
-def _results(client: "Client", group: "Group") -> Iterator[dict[str, Any]]:
-    from arauto.views import Published
-
+def _results(client: Client, group: Group) -> Iterator[dict[str, Any]]:
     answers = client.publish_each(cast(Any, event) for _, event in group if not isinstance(event, str))
     for number, event in group:
         if isinstance(event, str):

@@ -8,6 +8,7 @@ import typer
 from arauto.cli import typed
 from arauto.cli.remote import Endpoint, Remote, Tenant, Until, remote
 from arauto.errors import Conflict, NotFound
+lazy from arauto.cli.output import note, progress
 
 app = typer.Typer()
 
@@ -22,8 +23,6 @@ def resend(
     deliveries: Annotated[list[str], typer.Argument(metavar="DELIVERY...", help="Ids from `delivery list`.")],
 ) -> None:
     """Send deliveries again."""
-    from arauto.cli.output import note
-
     failed = False
     for id in dict.fromkeys(deliveries):
         try:
@@ -46,8 +45,6 @@ def recover(
     wait: Annotated[bool, typer.Option(help="Wait until all of it is queued.")] = True,
 ) -> None:
     """Send an endpoint all that it missed since a time."""
-    from arauto.cli.output import progress
-
     recovery = at.client.recover_endpoint(tenant, endpoint, **typed.span(since, until))
     with progress("Recovering", recovery.total) as advance:
         while wait and recovery.state == "running":

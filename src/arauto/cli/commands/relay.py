@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+lazy from arauto.relays.running import run_relay
+
 app = typer.Typer()
 
 
@@ -26,7 +28,5 @@ def relay(
     ] = False,
 ) -> None:
     """Publish the events in an outbox or a broker."""
-    from arauto.relays.running import run_relay
-
     done = run_relay(source, server, api_key, once=once)
     typer.echo(f"Published {done.published}, set aside {done.refused}.")

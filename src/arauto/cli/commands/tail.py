@@ -5,17 +5,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+lazy from dataclasses import fields
 
 import typer
 
 from arauto.cli import typed
 from arauto.cli.remote import Remote, Tenant, Type, remote
 from arauto.errors import NotFound
-
-if TYPE_CHECKING:
-    from arauto.client import Client
-    from arauto.views import Delivery, Event
+lazy from arauto.client import Client
+lazy from arauto.views import Delivery, Event
 
 app = typer.Typer()
 
@@ -52,7 +51,7 @@ def tail(
             at.out.line(view, columns)
 
 
-def _events(client: "Client", tenant: str, since: datetime, type: str | None) -> "Iterator[Event]":
+def _events(client: Client, tenant: str, since: datetime, type: str | None) -> Iterator[Event]:
     cursor = None
     while True:
         feed = client.read_feed(tenant, cursor, since=since, type=type)
@@ -62,7 +61,7 @@ def _events(client: "Client", tenant: str, since: datetime, type: str | None) ->
             time.sleep(_POLL_SECONDS)
 
 
-def _deliveries(client: "Client", tenant: str, since: datetime, filters: Any) -> "Iterator[Delivery]":
+def _deliveries(client: Client, tenant: str, since: datetime, filters: Any) -> Iterator[Delivery]:
     """Each recent delivery, and each change to a recent or a pending one."""
     seen: dict[str, Delivery] | None = None
     while True:
@@ -83,11 +82,7 @@ def _deliveries(client: "Client", tenant: str, since: datetime, filters: Any) ->
         time.sleep(_POLL_SECONDS)
 
 
-def _read(client: "Client", tenant: str, ids: list[str]) -> "Iterator[Delivery]":
-    from dataclasses import fields
-
-    from arauto.views import Delivery
-
+def _read(client: Client, tenant: str, ids: list[str]) -> Iterator[Delivery]:
     for id in ids[:_MOST_WATCHED]:
         with suppress(NotFound):
             detail = client.get_delivery(tenant, id)

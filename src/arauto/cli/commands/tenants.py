@@ -7,6 +7,7 @@ import typer
 
 from arauto.cli import typed
 from arauto.cli.remote import Remote, Tenant, Yes, confirm, group, remote
+lazy from arauto.errors import NotFound
 
 app = typer.Typer()
 _group = group(app, "tenant", "Create, change, list and delete tenants.")
@@ -34,8 +35,6 @@ def put(
     ] = None,
 ) -> None:
     """Create a tenant, or change the fields that you give."""
-    from arauto.errors import NotFound
-
     fields = typed.given(name=name, contract=contract, enabled=enabled)
     if metadata is not None:
         fields["metadata"] = typed.json_value(metadata, "--metadata")

@@ -7,6 +7,13 @@ import typer
 
 from arauto.cli import contract_options as options
 from arauto.cli import typed
+lazy from arauto.clock import Clock
+lazy from arauto.contracts import load_contracts
+lazy from arauto.receive import load_contract
+lazy from arauto.workbench import capture
+lazy from arauto.workbench.causes import examine
+lazy from arauto.workbench.credentials import Credentials
+lazy from arauto.workbench.terminal import verdict_lines
 
 app = typer.Typer()
 
@@ -34,14 +41,6 @@ def verify(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Verify a captured request, and name the likely cause if it fails."""
-    from arauto.clock import Clock
-    from arauto.contracts import load_contracts
-    from arauto.receive import load_contract
-    from arauto.workbench import capture
-    from arauto.workbench.causes import examine
-    from arauto.workbench.credentials import Credentials
-    from arauto.workbench.terminal import verdict_lines
-
     chosen = load_contract(contract, contracts_dir)
     known = Credentials(secrets, key_ids or (), url, client_key, query_order)
     content = typed.read_bytes(file)

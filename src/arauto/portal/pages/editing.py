@@ -1,7 +1,7 @@
 """The form that creates or changes an endpoint."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.responses import Response
 
@@ -18,7 +18,6 @@ from arauto.service.forms import EndpointChange, EndpointForm, read_form
 
 pages = Pages()
 
-F = TypeVar("F", bound=EndpointChange)
 _TEXTS = ("name", "url", "filter", "rate_limit", "max_concurrency", "client_key", "query_order")
 
 
@@ -100,7 +99,7 @@ def _posted(visit: Visit) -> Typed:
     )
 
 
-def _read(kind: type[F], visit: Visit, typed: Typed) -> F:
+def _read[F: EndpointChange](kind: type[F], visit: Visit, typed: Typed) -> F:
     """What the form has no field for, such as OAuth, is left out and so keeps its value."""
     texts = typed.texts
     types = None if typed.all_types else [*typed.types, *typed.patterns.replace(",", " ").split()]
