@@ -159,7 +159,7 @@ def test_a_mistake_is_reported_with_file_key_and_suggestion(text, key, suggestio
         ('title = "ação"'.encode("cp1252"), "acme.toml: not valid TOML in UTF-8"),
         ('title = "a"'.encode("utf-16"), "acme.toml: not valid TOML in UTF-8"),
         ("a = " + "[" * 5000, "acme.toml: not valid TOML"),
-        (f'extends = "standard"\nbody.template = "{"[" * 5000}"', "nested too deeply"),
+        (f'extends = "standard"\nbody.template = "{"[" * 500_000}"', "nested too deeply"),
         ('include = ["absent.toml"]', "absent.toml: cannot be read"),
         (f"catalog.closed = true\n{OWN_FILE}", "acme.toml: catalog.closed"),
     ],

@@ -1,6 +1,6 @@
 """The `arauto` command.
 
-Each module in `commands` has an `app`, and imports what it needs inside its functions, so that `--help`
+Each module in `commands` has an `app`, and imports what it needs lazily, so that `--help`
 and completion load no server library.
 """
 

@@ -37,8 +37,9 @@ _SHARED = [
 
 
 class Remote(NamedTuple):
-    client: Client
-    out: Output
+    # Quoted, since NamedTuple evaluates its annotations, and that would load them for `--help`.
+    client: "Client"  # noqa: UP037
+    out: "Output"  # noqa: UP037
 
 
 def remote(command: Callable[..., None]) -> Callable[..., None]:

@@ -20,11 +20,10 @@ def start_tracing(writer: Writer) -> Spans | None:
         log.warning("Tracing is off: Arauto has only the exporter otlp, with the protocol http/protobuf.")
         return None
     try:
-        from arauto.telemetry.spans import Spans
+        return Spans(writer)
     except ModuleNotFoundError:
         log.warning('Tracing is off: it needs the extra otel. In a clone, run `pip install ".[otel]"`.')
         return None
-    return Spans(writer)
 
 
 def _variable(*names: str) -> str:

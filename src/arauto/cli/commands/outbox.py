@@ -11,6 +11,7 @@ lazy import asyncpg
 from arauto.cli.remote import AsJson, Limit, group
 lazy from arauto.cli.output import Output
 lazy from arauto.errors import ArautoError
+lazy from arauto.outbox import schema
 lazy from arauto.relays.outbox import Outbox, open_outbox
 
 app = typer.Typer()
@@ -25,11 +26,9 @@ Ids = Annotated[
 All = Annotated[bool, typer.Option("--all", help="Every refused row.")]
 
 
-@outbox.command()
-def schema(dialect: Annotated[str, typer.Argument(help="postgresql or sqlite.")] = "postgresql") -> None:
+@outbox.command("schema")
+def print_schema(dialect: Annotated[str, typer.Argument(help="postgresql or sqlite.")] = "postgresql") -> None:
     """Print the SQL that creates the table, for your own migrations."""
-    from arauto.outbox import schema
-
     for statement in schema(dialect):
         typer.echo(f"{statement};")
 
