@@ -85,7 +85,7 @@ async def test_bad_rows_are_kept_with_their_reasons_and_block_nothing(app, serve
         ("acme", "t", '{"n":9}},{"tenant":"acme","type":"t","data":{"n":9}'): "trailing characters",
         ("acme", "t", '{"n":NaN}'): "not valid JSON",
         ("acme", "t", '{"n":"\\ud800"}'): "not valid JSON",
-        ("acme", "t", "[" * 100_000): "levels deep",
+        ("acme", "t", "[" * 100_000 + "]" * 100_000): "levels deep",
         ("acme", "t", '{"a":' * 100 + "1" + "}" * 100): "64 levels",
         ("acme", "t", '{"n":"%s"}' % ("x" * 17_000_000)): "limit",
         ("nobody\n\x1b[2J", "t", "{}"): "nobody",
