@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -55,7 +56,7 @@ class Courier:
         """`changed` is called when `ready` changes or `opening` falls."""
         self._loop = asyncio.get_running_loop()
         self._changed = changed
-        self._link = Link(self._received, self._lost)
+        self._link = Link(Report, self._received, self._lost)
         self._numbers = count()
         self._flights: dict[int, tuple[Done, object, _Number]] = {}
         self._orders: Orders | None = None
@@ -75,7 +76,7 @@ class Courier:
         try:
             transport, _ = await self._loop.connect_accepted_socket(lambda: self._link, ours)
             try:
-                self._link.send(make_sender)
+                self._link.send(Orders(pickle.dumps(make_sender), roll_call=True))
                 await self._watch()
             finally:
                 transport.abort()
@@ -116,7 +117,7 @@ class Courier:
         number: Any = route.abroad
         if number is None or number.closed is not self._closed:
             number = route.abroad = _Number(next(self._numbers), self._closed)
-            orders.opened.append((number.value, *route.recipe))
+            orders.opened.append((number.value, pickle.dumps(route.recipe)))
         if not number.answered:
             orders.cold += 1
             self._unseen += 1
@@ -144,7 +145,7 @@ class Courier:
         self.ready, self.opening, self.behind, self._missed = True, opening, news.behind, 0
         if changed:
             self._changed()
-        for record in news.logs:
+        for record in map(pickle.loads, news.logs):
             logging.getLogger(record.name).handle(record)
         for ticket, outcome in news.outcomes:
             done, token, number = self._flights.pop(ticket)

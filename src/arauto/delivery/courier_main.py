@@ -4,10 +4,10 @@ import asyncio
 import gc
 import logging
 import os
+import pickle
 import signal
 import socket
 import sys
-from collections.abc import Callable
 from logging.handlers import QueueHandler
 from time import monotonic
 from typing import Any, cast
@@ -28,16 +28,15 @@ class _Rounds:
         self._routes: dict[int, Route] = {}
         self._report: Report | None = None
         # Its node has gone, and with it the right to send.
-        self.link = Link(self._received, lambda: os._exit(0))
+        self.link = Link(Orders, self._received, lambda: os._exit(0))
 
-    def _received(self, message: Orders | Callable[[], Sender]) -> None:
-        if not isinstance(message, Orders):
-            self._sender = message()
+    def _received(self, message: Orders) -> None:
+        if message.make_sender:
+            self._sender: Sender = pickle.loads(message.make_sender)()
             self._sender.on_room(self._next_report)
-            self._next_report()
-            return
         sender, routes, done = self._sender, self._routes, self._done
-        for number, url, options in message.opened:
+        for number, recipe in message.opened:
+            url, options = pickle.loads(recipe)
             routes[number] = sender.route(url, **options)
         late = monotonic() >= message.good_until
         for ticket, number, headers, body in message.requests:
@@ -55,7 +54,7 @@ class _Rounds:
 
     def put_nowait(self, record: Any) -> None:
         """The node writes the log, in its format and with its secrets masked."""
-        self._next_report().logs.append(record)
+        self._next_report().logs.append(pickle.dumps(record))
 
     def _next_report(self) -> Report:
         if self._report is None:

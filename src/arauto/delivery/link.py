@@ -1,12 +1,13 @@
-"""What a node and its courier tell each other, over a socket pair that nothing else can reach."""
+"""What a node and its courier tell each other, over a socket pair that nothing else can reach.
+
+What is rare travels as a pickle. For the rest, pickling would be a twelfth of a delivery's work.
+"""
 
 import asyncio
-import logging
-import pickle
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 
 from arauto.delivery.outcome import Outcome
 
@@ -16,8 +17,10 @@ _LENGTH_BYTES = 4
 class Orders(Struct):
     """To the courier. Routes are opened before the requests are sent, and closed after."""
 
-    # (route, url, the options of `Sender.route`)
-    opened: list[tuple[int, str, dict[str, Any]]] = field(default_factory=list)
+    # In the first orders: the pickled function that makes its sender.
+    make_sender: bytes | None = None
+    # (route, its pickled recipe)
+    opened: list[tuple[int, bytes]] = field(default_factory=list)
     # (ticket, route, headers, body)
     requests: list[tuple[int, int, list[str], bytes]] = field(default_factory=list)
     closed: list[int] = field(default_factory=list)
@@ -33,15 +36,19 @@ class Report(Struct):
     """From the courier."""
 
     outcomes: list[tuple[int, Outcome]] = field(default_factory=list)
-    logs: list[logging.LogRecord] = field(default_factory=list)
+    # Pickled records.
+    logs: list[bytes] = field(default_factory=list)
     # How many cold requests it has been given since its last report, and how many now wait in its sender.
     cold: int = 0
     opening: int = 0
     behind: bool = False
 
 
-class Link(asyncio.Protocol):
-    def __init__(self, received: Callable[[Any], None], lost: Callable[[], None]) -> None:
+class Link[Heard](asyncio.Protocol):
+    def __init__(
+        self, kind: type[Heard], received: Callable[[Heard], None], lost: Callable[[], None]
+    ) -> None:
+        self._decode = msgpack.Decoder(kind).decode
         self._received = received
         self._lost = lost
         self._buffer = bytearray()
@@ -52,11 +59,11 @@ class Link(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._lost()
 
-    def send(self, message: object) -> None:
+    def send(self, message: Orders | Report) -> None:
         if self.transport.is_closing():
             return
         try:
-            text = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+            text = msgpack.encode(message)
             self.transport.writelines((len(text).to_bytes(_LENGTH_BYTES), text))
         except Exception:
             # Or the attempts in it would be waited for without end.
@@ -67,6 +74,6 @@ class Link(asyncio.Protocol):
         buffer = self._buffer
         buffer += data
         while len(buffer) >= (end := _LENGTH_BYTES + int.from_bytes(buffer[:_LENGTH_BYTES])):
-            message = pickle.loads(memoryview(buffer)[_LENGTH_BYTES:end])
+            message = self._decode(memoryview(buffer)[_LENGTH_BYTES:end])
             del buffer[:end]
             self._received(message)

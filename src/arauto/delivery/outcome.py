@@ -28,7 +28,7 @@ ErrorCode = Literal[
 _HIDDEN = "[hidden]"
 
 
-class Outcome(msgspec.Struct, gc=False):
+class Outcome(msgspec.Struct, gc=False, array_like=True):
     ok: bool
     status_code: int | None
     duration_ms: int

@@ -55,7 +55,9 @@ class Sqlite:
 
     def _connect(self) -> sqlite3.Connection:
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self._path, timeout=_BUSY_WAIT_S, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            self._path, timeout=_BUSY_WAIT_S, isolation_level=None, check_same_thread=False
+        )
         try:
             # With a rollback journal, a commit survives a power cut only once the folder is synced too.
             connection.executescript(f"PRAGMA synchronous = EXTRA; {self._schema}")

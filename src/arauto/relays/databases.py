@@ -64,7 +64,10 @@ class Sqlite:
         self._path = path
         self._thread = ThreadPoolExecutor(1, "arauto-outbox")
         self._connection = sqlite3.connect(
-            f"{path.absolute().as_uri()}?mode={mode}", timeout=PATIENCE_S / 2, uri=True, check_same_thread=False
+            f"{path.absolute().as_uri()}?mode={mode}",
+            timeout=PATIENCE_S / 2,
+            uri=True,
+            check_same_thread=False,
         )
         self._connection.text_factory = lambda text: text.decode(errors="backslashreplace")
         self._inode = path.stat().st_ino

@@ -27,7 +27,9 @@ All = Annotated[bool, typer.Option("--all", help="Every refused row.")]
 
 
 @outbox.command("schema")
-def print_schema(dialect: Annotated[str, typer.Argument(help="postgresql or sqlite.")] = "postgresql") -> None:
+def print_schema(
+    dialect: Annotated[str, typer.Argument(help="postgresql or sqlite.")] = "postgresql",
+) -> None:
     """Print the SQL that creates the table, for your own migrations."""
     for statement in schema(dialect):
         typer.echo(f"{statement};")
