@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from arauto.errors import Unavailable
+from arauto.ledger import routine
 from tests.support.marks import on_postgres
 from tests.support.waiting import until
 
@@ -39,7 +40,7 @@ async def test_its_deliveries_are_sent(arauto, receiver, monkeypatch, leased):
         done = arauto.node.writer.idle and arauto.node.scheduler.quiet
         return done or await database.read(lambda tx: tx.all(sql))
 
-    monkeypatch.setattr(database, "writes_at_once", False)
+    monkeypatch.setattr(routine, "_is_routine", lambda *_: False)
     monkeypatch.setattr(database, "write", lose_the_answer)
     event = arauto.sample() | {"idempotency_key": "once"}
     await arauto.call("POST", "acme/events", event, expect=503)

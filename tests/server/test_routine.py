@@ -1,4 +1,4 @@
-"""The commit that takes one round trip on PostgreSQL, against what other nodes do meanwhile."""
+"""The commit that is one statement, against what other nodes do meanwhile."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
@@ -7,10 +7,8 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
-from tests.support.marks import on_postgres
+from tests.support.marks import both_databases, on_postgres
 from tests.support.waiting import until
-
-pytestmark = on_postgres
 
 WAITING = (
     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
@@ -18,7 +16,7 @@ WAITING = (
 
 
 def watch(arauto, monkeypatch):
-    """Whether each one-trip commit of new events stored them."""
+    """Whether each one-statement commit of new events stored them."""
     database, write_if, stored = arauto.node.database, arauto.node.database.write_if, []
 
     async def watched(condition, count, *statements):
@@ -30,6 +28,7 @@ def watch(arauto, monkeypatch):
     return stored
 
 
+@both_databases
 async def test_it_numbers_events_and_deliveries_as_the_longer_one_does(arauto, receiver, monkeypatch):
     await arauto.tenant("codewo")
     for path in ("/a", "/b"):
@@ -46,6 +45,18 @@ async def test_it_numbers_events_and_deliveries_as_the_longer_one_does(arauto, r
     ]
 
 
+@both_databases
+async def test_two_nodes_that_take_turns_never_draw_one_number_twice(start_server, receiver):
+    nodes = [await start_server(role="api"), await start_server(role="api")]
+    await nodes[0].endpoint(receiver.url())
+    ids = [await nodes[turn].publish() for turn in (0, 0, 1, 0, 1, 1, 0)]
+    deliveries = (await nodes[0].deliveries())[::-1]
+    assert [(each["id"], each["event_id"]) for each in deliveries] == [
+        (str(n), id) for n, id in enumerate(ids, 1)
+    ]
+
+
+@on_postgres
 @pytest.mark.parametrize("name", ["idempotency_key", "id"])
 async def test_two_nodes_that_wait_for_one_lock_store_a_repeat_once(start_server, database, cluster, name):
     nodes = [await start_server(role="api"), await start_server(role="api")]
@@ -114,6 +125,7 @@ async def losing(database, mark):
             await asyncio.gather(*tasks, return_exceptions=True)
 
 
+@on_postgres
 @pytest.mark.parametrize("where", ["in the network", "behind a lock"])
 async def test_one_that_is_held_up_leaves_nothing_stuck(start_server, receiver, database, cluster, where):
     async with losing(database, b"held up") as (url, let_arrive):

@@ -1,4 +1,4 @@
-"""The usual commit, made in one round trip: nothing in it depends on what the database says, if the caches are right.
+"""The usual commit, made in one statement: nothing in it depends on what the database says, if the caches are right.
 
 Otherwise it stores nothing, and `commit` takes the batch.
 """
@@ -14,7 +14,7 @@ from arauto.store.records import Tenant
 
 
 async def commit_routine(database: Database, batch: Batch) -> bool:
-    if not database.writes_at_once or batch.releases or batch.looks or batch.recounts:
+    if batch.releases or batch.looks or batch.recounts:
         return False
     current = tenants_of(batch)
     keys, ids = names_of(batch.admitted)

@@ -1,6 +1,6 @@
 """What the rest of the store needs from a database.
 
-SQL is written once, for PostgreSQL, and `sqlite.py` translates the few forms that differ. One form is
+SQL is written once, for PostgreSQL, and `sqlite_sql.py` translates the few forms that differ. One form is
 our own: `rows($1: a bigint, b text)` is a table made from a list of tuples.
 
 A transaction is an `async` function of a `Tx`. SQLite runs the whole function on another thread, so it
@@ -106,8 +106,6 @@ class Database(ABC):
     cipher: Cipher
     # Whether `notify` reaches other processes.
     hints = False
-    # Whether it has `write_if`, which pays only where each statement is a round trip.
-    writes_at_once = False
     _waiting = 0
 
     @abstractmethod
@@ -118,14 +116,15 @@ class Database(ABC):
     async def read[T](self, work: Work[T], *, hot: bool = False) -> T:
         """Run `work` on one snapshot."""
 
+    @abstractmethod
     async def write_if(
         self, condition: Condition, count: int, *statements: Statement
     ) -> Sequence[int] | None:
         """If the condition is met, draws `count` numbers, runs the statements `together` and commits.
 
-        A `drawn` column holds places among those numbers, from 1. Gives them, or None if nothing was written.
+        A `drawn` column holds places among those numbers, from 1. Gives them, or None if nothing was written,
+        which a dialect may also answer for reasons of its own.
         """
-        raise NotImplementedError
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -114,7 +114,6 @@ async def _release(pool: asyncpg.Pool[asyncpg.Record], connection: Any) -> None:
 
 class Postgres(Database):
     dialect = "postgres"
-    writes_at_once = True
 
     def __init__(self, url: str) -> None:
         self._url = url

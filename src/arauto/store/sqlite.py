@@ -1,12 +1,10 @@
 """The SQLite dialect: one writer thread, a few reader threads."""
 
 import asyncio
-import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
-from itertools import accumulate
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any, cast
@@ -14,26 +12,16 @@ from typing import Any, cast
 import apsw
 import msgspec
 
-from arauto.store.database import (
-    PARAMETER,
-    ROWS,
-    WAIT_SECONDS,
-    Database,
-    Row,
-    Tx,
-    Work,
-    columns_of,
-    parameter_count,
-    unavailable,
-)
+from arauto.store.database import WAIT_SECONDS, Condition, Database, Row, Statement, Tx, Work, unavailable
+from arauto.store.sqlite_sql import bind, merge_if, migration
 
 _PRAGMAS = """
     PRAGMA synchronous = FULL;
     PRAGMA fullfsync = ON;
     PRAGMA secure_delete = ON;
     PRAGMA temp_store = MEMORY;
-    PRAGMA wal_autocheckpoint = 4000;
-    PRAGMA journal_size_limit = 33554432;
+    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA journal_size_limit = 50331648;
 """
 _OUTAGES = (
     apsw.BusyError,
@@ -44,69 +32,16 @@ _OUTAGES = (
     apsw.ProtocolError,
 )
 
-_QUERY_FORMS = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"= ANY\((\$\d+)::\w+\[\]\)", r"IN (SELECT unnest(\1))"),
-        (r"::\w+(\[\])?", ""),
-        (r"\((\w+), (\w+)\) > \((\$\d+), (\$\d+)\) AND \1 <= \3", r"\1 = \3 AND \2 > \4"),
-        (r"SELECT unnest\((\$\d+)\)", r"SELECT value FROM json_each(CAST(\1 AS TEXT))"),
-        (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
-        # One writer at a time makes row locks needless.
-        (r"FOR (NO KEY UPDATE|KEY SHARE|UPDATE)( OF \w+)?( SKIP LOCKED)?", ""),
-    ]
-]
-_TYPES = {
-    "bigserial PRIMARY KEY": "INTEGER PRIMARY KEY AUTOINCREMENT",
-    "bigint": "INTEGER",
-    "boolean": "INTEGER",
-    "bytea": "BLOB",
-}
-_encode = msgspec.json.encode
-
-
-@lru_cache(maxsize=1024)
-def _translate(sql: str) -> tuple[str, list[tuple[int, int]]]:
-    """The SQLite text, and the (parameter, column) of each `rows` column that holds bytes.
-
-    Rows travel as one JSON text, so a statement's text never varies and SQLite takes the rows apart
-    without the GIL. Bytes cannot be JSON: they travel end to end in an extra parameter.
-    """
-    blobs: list[tuple[int, int]] = []
-    count = parameter_count(sql)
-
-    def table(match: re.Match[str]) -> str:
-        columns = columns_of(match)
-        picks = []
-        for index, (name, kind) in enumerate(columns):
-            pick = f"value->>{index}"
-            if kind == "bytea":
-                blobs.append((int(match[1]) - 1, index))
-                pick = f"substr(${count + len(blobs)}, {pick}, value->>{len(columns)})"
-            picks.append(f"{pick} AS {name}")
-        return f"(SELECT {', '.join(picks)} FROM jsonb_each(CAST(${match[1]} AS TEXT)))"
-
-    sql = ROWS.sub(table, sql)
-    for pattern, replacement in _QUERY_FORMS:
-        sql = pattern.sub(replacement, sql)
-    return PARAMETER.sub(r"?\1", sql), blobs
-
 
 class _Tx(Tx):
-    def __init__(self, database: Database, connection: apsw.Connection) -> None:
+    database: Sqlite
+
+    def __init__(self, database: Sqlite, connection: apsw.Connection) -> None:
         super().__init__(database)
         self.cursor = connection.cursor()
 
     async def all(self, sql: str, *parameters: Any) -> Sequence[Row]:
-        text, blobs = _translate(sql)
-        values = list(parameters)
-        for parameter, index in blobs:
-            columns: list[Any] = list(zip(*values[parameter], strict=True))
-            lengths = list(map(len, columns[index]))
-            values.append(b"".join(columns[index]))
-            columns[index] = accumulate(lengths, initial=1)
-            values[parameter] = list(zip(*columns, lengths, strict=False))
-        return self.cursor.execute(text, [_encode(v) if type(v) is list else v for v in values]).fetchall()
+        return self.cursor.execute(*bind(sql, parameters)).fetchall()
 
     async def many(self, sql: str, *parameters: Any, width: int, data_last: bool = False) -> Sequence[Row]:
         """As one row, since fetching each would wait for the GIL. Data has no line break, so one parts it."""
@@ -124,14 +59,13 @@ class _Tx(Tx):
         return rows
 
     async def script(self, sql: str) -> None:
-        for name, ours in _TYPES.items():
-            sql = re.sub(rf"\b{name}\b", ours, sql)
-        self.cursor.execute(sql).fetchall()
+        self.cursor.execute(migration(sql)).fetchall()
 
     async def numbers(self, count: int) -> Sequence[int]:
         last = await self.value(
             "UPDATE counters SET value = value + $1 WHERE name = 'numbers' RETURNING value", count
         )
+        self.database.last_number = last
         return range(last - count + 1, last + 1)
 
     async def skip_numbers(self, through: int) -> None:
@@ -153,17 +87,45 @@ class Sqlite(Database):
         self._hot_reader = ThreadPoolExecutor(1, "arauto-load")
         self._readers = ThreadPoolExecutor(3, "arauto-read")
         self._connections: dict[int, apsw.Connection] = {}
+        # The merged statements that the writer's connection has.
+        self._merged: set[str] = set()
+        # Only a guess, as another process may have drawn more. A wrong one fails `write_if`'s condition.
+        self.last_number = 0
 
     async def write[T](self, work: Work[T], *, hot: bool = False) -> T:
-        return await self._queue(self._writer, work, True, hot)
+        return await self._queue(self._writer, partial(self._transact, work, "BEGIN IMMEDIATE"), hot)
 
     async def read[T](self, work: Work[T], *, hot: bool = False) -> T:
-        return await self._queue(self._hot_reader if hot else self._readers, work, False, hot)
+        threads = self._hot_reader if hot else self._readers
+        return await self._queue(threads, partial(self._transact, work, "BEGIN"), hot)
 
-    async def _queue[T](self, threads: ThreadPoolExecutor, work: Work[T], writes: bool, hot: bool) -> T:
+    async def write_if(
+        self, condition: Condition, count: int, *statements: Statement
+    ) -> Sequence[int] | None:
+        """One statement, since after each the writer's thread would wait for a busy loop to hand over the GIL."""
+        wanted = {sql: rows for sql, rows in statements if rows}
+        merged, last = merge_if(condition.sql, tuple(wanted)), self.last_number
+        values = merged.values([*condition.parameters, count, last, *wanted.values()])
+
+        def run(connection: apsw.Connection) -> Sequence[int] | None:
+            if merged.call not in self._merged:
+                connection.execute(merged.create)
+                self._merged.add(merged.call)
+            before = connection.total_changes()
+            connection.execute(merged.call, values)
+            if connection.total_changes() == before:
+                return None
+            self.last_number = last + count
+            return range(last + 1, last + count + 1)
+
+        return await self._queue(self._writer, run, hot=True)
+
+    async def _queue[T](
+        self, threads: ThreadPoolExecutor, use: Callable[[apsw.Connection], T], hot: bool
+    ) -> T:
         loop, deadline = asyncio.get_running_loop(), monotonic() + WAIT_SECONDS
         with self._in_line(hot):
-            return await loop.run_in_executor(threads, self._transact, work, writes, deadline)
+            return await loop.run_in_executor(threads, self._use, use, threads is self._writer, deadline)
 
     async def close(self) -> None:
         for threads in (self._writer, self._hot_reader, self._readers):
@@ -181,23 +143,25 @@ class Sqlite(Database):
         self._connections[threading.get_ident()] = connection
         return connection
 
-    def _transact[T](self, work: Work[T], writes: bool, deadline: float) -> T:
+    def _use[T](self, use: Callable[[apsw.Connection], T], writes: bool, deadline: float) -> T:
         # Behind a lock that another program holds, each in the queue would wait out a timeout of its own.
         if monotonic() > deadline:
             raise unavailable(f"it has been busy for {WAIT_SECONDS} s")
         try:
-            connection = self._connections.get(threading.get_ident()) or self._connect(writes)
-            tx = _Tx(self, connection)
-            tx.cursor.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            try:
-                # Nothing that a `_Tx` offers suspends, so one step runs the function to its end.
-                work(tx).send(None)
-                raise RuntimeError("a transaction awaited something other than its Tx")
-            except StopIteration as end:
-                tx.cursor.execute("COMMIT")
-                return cast(T, end.value)
-            finally:
-                if connection.in_transaction:
-                    connection.execute("ROLLBACK")
+            return use(self._connections.get(threading.get_ident()) or self._connect(writes))
         except _OUTAGES as error:
             raise unavailable(error) from error
+
+    def _transact[T](self, work: Work[T], begin: str, connection: apsw.Connection) -> T:
+        tx = _Tx(self, connection)
+        tx.cursor.execute(begin)
+        try:
+            # Nothing that a `_Tx` offers suspends, so one step runs the function to its end.
+            work(tx).send(None)
+            raise RuntimeError("a transaction awaited something other than its Tx")
+        except StopIteration as end:
+            tx.cursor.execute("COMMIT")
+            return cast(T, end.value)
+        finally:
+            if connection.in_transaction:
+                connection.execute("ROLLBACK")
