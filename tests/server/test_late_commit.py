@@ -6,7 +6,8 @@ import pytest
 
 from arauto.errors import Unavailable
 from arauto.ledger import routine
-from tests.support.marks import on_postgres
+from arauto.store import tallies
+from tests.support.marks import both_databases, on_postgres
 from tests.support.waiting import until
 
 
@@ -50,3 +51,25 @@ async def test_its_deliveries_are_sent(arauto, receiver, monkeypatch, leased):
     assert (await arauto.call("POST", "acme/events", event, expect=202))["duplicate"]
     await arauto.drain()
     assert await arauto.states() == ["delivered"] * (1 + leased)
+
+
+@both_databases
+@pytest.mark.parametrize("landed", [False, True])
+async def test_an_attempt_in_a_commit_in_doubt_is_counted_once(arauto, receiver, monkeypatch, landed):
+    await arauto.endpoint(receiver.url())
+    await arauto.publish()
+    await arauto.drain()
+    await arauto.advance("1s")
+    database, write_if, lost = arauto.node.database, arauto.node.database.write_if, []
+
+    async def lose_the_answer(condition, count, *statements):
+        if lost or not dict(statements)[tallies.ADD]:
+            return await write_if(condition, count, *statements)
+        lost.append(landed and await write_if(condition, count, *statements) is not None)
+        raise Unavailable("The connection was reset.")
+
+    monkeypatch.setattr(database, "write_if", lose_the_answer)
+    await arauto.publish()
+    await arauto.drain()
+    assert lost == [landed]
+    assert sum(await database.read(lambda tx: tx.column("SELECT successes FROM tallies"))) == 2

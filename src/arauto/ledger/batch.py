@@ -65,6 +65,7 @@ class Batch:
     looks: bool = False
     # The last commit may or may not have been stored, so the scheduler must hear what the lease holds.
     recounts: bool = False
+    tallies_in_doubt: bool = False
     era: int = 0
 
     fenced: bool = False

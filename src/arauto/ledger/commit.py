@@ -31,6 +31,8 @@ class KeysRevoked(Exception):
 
 async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[str, Contract]) -> None:
     current = await _lock(tx, batch)
+    if batch.recounts and batch.lease is not None:
+        await nodes.begin_era(tx, batch.lease, batch.era)
     results = [] if batch.fenced else [result for result in batch.results if result.tenant.pk in current]
     admitted = [
         e if current.get(e[1].pk) is e[1] else _admit_again(e, batch, current, admission)
@@ -38,7 +40,9 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
     ]
     admitted = await drop_repeats(tx, [entry for entry in admitted if entry[0].refusal is None])
 
-    statements: list[Statement] = [(tallies.ADD, batch.tallies)]
+    statements: list[Statement] = [
+        (tallies.ADD_AGAIN if batch.tallies_in_doubt else tallies.ADD, batch.tallies)
+    ]
     if admitted:
         fanned = fan_out(batch, admitted, await tx.numbers(count_numbers(admitted)))
         await fanned.lease_free(tx, batch)
@@ -54,7 +58,6 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
         batch.work_for_others |= await schedules.release(tx, batch.lease, rows)
     await settling.follow_up(tx, batch, results, current, contracts)
     if batch.recounts:
-        await nodes.begin_era(tx, batch.lease, batch.era)
         batch.claims += await schedules.held_by(tx, batch.lease)
     if batch.looks:
         horizon, shunned = batch.now + LOOKAHEAD, list(batch.shunned)

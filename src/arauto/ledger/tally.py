@@ -13,7 +13,7 @@ _EVERY_SECONDS = 1.0
 class Tally:
     def __init__(self) -> None:
         self._counts: dict[tuple[int, int], list[Any]] = {}
-        self._unwritten: list[Row] = []
+        self.unwritten: list[Row] = []
         self._write_at = 0.0
 
     def add(self, endpoint: int, at: int, duration_ms: int, ok: bool) -> None:
@@ -24,7 +24,7 @@ class Tally:
         counts[3:] = at, ok
 
     def __bool__(self) -> bool:
-        return bool(self._counts or self._unwritten)
+        return bool(self._counts or self.unwritten)
 
     def hurry(self) -> None:
         self._write_at = 0.0
@@ -34,11 +34,11 @@ class Tally:
 
     def take(self) -> list[Row]:
         """The same rows again until `written` is called. Sorted, so that two nodes cannot deadlock on them."""
-        if not self._unwritten and self.due():
-            self._unwritten = [(*key, *counts) for key, counts in sorted(self._counts.items())]
+        if not self.unwritten and self.due():
+            self.unwritten = [(*key, *counts) for key, counts in sorted(self._counts.items())]
             self._counts = {}
             self._write_at = monotonic() + _EVERY_SECONDS
-        return self._unwritten
+        return self.unwritten
 
     def written(self) -> None:
-        self._unwritten = []
+        self.unwritten = []

@@ -125,6 +125,7 @@ class Writer:
         )
         batch.results, batch.releases, batch.looks = self._results, self._releases, self._looks
         self._results, self._releases, self._looks = [], [], False
+        batch.tallies_in_doubt = self._in_doubt and bool(self.tally.unwritten)
         batch.tallies, batch.recounts, batch.era = self.tally.take(), self._in_doubt, self._era
         waiters, total = [], 0
         while self._waiters and total < _BATCH_BYTES:

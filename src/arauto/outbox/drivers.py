@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
-lazy from sqlalchemy import text
-
 Values = Mapping[str, object]
 
 
@@ -31,6 +29,9 @@ def _asyncpg(connection: Any, sql: str, values: Values) -> Any:
 
 
 def _sqlalchemy(connection: Any, sql: str, values: Values) -> Any:
+    # Not a lazy import, which would fail tools that inspect this module where SQLAlchemy is absent.
+    from sqlalchemy import text
+
     # text() takes a colon for the start of a parameter.
     return connection.execute(text(sql if values else sql.replace(":", r"\:")), values)
 

@@ -11,6 +11,9 @@ ADD = """INSERT INTO tallies (endpoint, hour, successes, failures, duration_ms, 
     failures = tallies.failures + excluded.failures, duration_ms = tallies.duration_ms + excluded.duration_ms,
     last_at = excluded.last_at, last_ok = excluded.last_ok"""
 
+# For rows that a commit whose answer was lost may have added.
+ADD_AGAIN = f"{ADD} WHERE tallies.last_at <> excluded.last_at"
+
 
 class Health(NamedTuple):
     failures: int
