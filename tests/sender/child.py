@@ -71,4 +71,4 @@ async def repeat(ca_file, dns, url):
 
 if __name__ == "__main__":
     scenario = {"starve": starve, "repeat": repeat}[sys.argv[1]]
-    print(json.dumps(msgspec.to_builtins(uvloop.run(scenario(*sys.argv[2:])))))
+    print(json.dumps(uvloop.run(scenario(*sys.argv[2:])), default=msgspec.structs.asdict))

@@ -2,9 +2,12 @@
 
 import logging
 import os
+from typing import TYPE_CHECKING
 
 from arauto.ledger.writer import Writer
-lazy from arauto.telemetry.spans import Spans
+
+if TYPE_CHECKING:
+    from arauto.telemetry.spans import Spans
 
 log = logging.getLogger("arauto")
 
@@ -20,10 +23,11 @@ def start_tracing(writer: Writer) -> Spans | None:
         log.warning("Tracing is off: Arauto has only the exporter otlp, with the protocol http/protobuf.")
         return None
     try:
-        return Spans(writer)
+        from arauto.telemetry.spans import Spans
     except ModuleNotFoundError:
         log.warning('Tracing is off: it needs the extra otel. In a clone, run `pip install ".[otel]"`.')
         return None
+    return Spans(writer)
 
 
 def _variable(*names: str) -> str:
