@@ -106,13 +106,22 @@ class Actors:
         # Retention may take the evidence soon after this.
         self._ledger.give_up_on(time() - HISTORY_S * 0.9)
 
+    async def _failed_attempts(self, endpoint: Endpoint) -> list[str]:
+        path, seen = f"/v1/tenants/{endpoint.tenant}/deliveries", []
+        for delivery in (await self._call("GET", path, endpoint_id=endpoint.id, limit=30))["data"]:
+            for attempt in (await self._call("GET", f"{path}/{delivery['id']}"))["attempts"]:
+                if attempt["error"]:
+                    seen.append(f"{attempt['at']} after {attempt['duration_ms']} ms: {attempt['error']}")
+        return sorted(seen)
+
     async def _undo_automatic_pauses(self, tenant: str) -> None:
         for view in (await self._call("GET", f"/v1/tenants/{tenant}/endpoints"))["data"]:
             endpoint = self._customers.endpoints[view["id"]]
             if view["pause_reason"] not in (None, "manual") and not endpoint.in_use.locked():
                 self._ledger.counts["automatic pauses"] += 1
                 if not endpoint.flaky:
-                    self._ledger.violation(f"{endpoint.id} was paused, though it never failed")
+                    seen = await self._failed_attempts(endpoint)
+                    self._ledger.violation(f"{endpoint.id} was paused, though it never refused: {seen}")
                 async with endpoint.in_use:
                     await self._resume(endpoint)
 
