@@ -71,13 +71,6 @@ async def soak(plan: Plan, database: str, folder: Path) -> tuple[Ledger, list[Sa
                 take_sample(survivor.process.pid, await asyncio.to_thread(Database(database).size))
             )
 
-        async def note_own_stalls() -> None:
-            """The receiver shares this loop, so while it stands still every endpoint really does hang."""
-            began = monotonic()
-            await asyncio.sleep(0.1)
-            late_ms = round((monotonic() - began - 0.1) * 1000)
-            ledger.counts["receiver's stall, ms"] = max(ledger.counts["receiver's stall, ms"], late_ms)
-
         async def repeat(turn: Callable[[], Awaitable[None]], wait: float, *, overlap: bool = False) -> None:
             while (left := end - monotonic()) > 0 and not ledger.violations:
                 await asyncio.sleep(min(left, wait * rng.uniform(0.5, 1.5)))
@@ -91,7 +84,6 @@ async def soak(plan: Plan, database: str, folder: Path) -> tuple[Ledger, list[Sa
             tasks.create_task(repeat(lambda: actors.pause(12 * pace), 4 * pace, overlap=True))
             tasks.create_task(repeat(lambda: actors.stop_a_node(12 * pace), 25 * pace))
             tasks.create_task(repeat(actors.audit, 5 * pace))
-            tasks.create_task(repeat(note_own_stalls, 0))
             tasks.create_task(repeat(sample, 5 * pace))
         while ledger.unsettled() and not ledger.violations:
             await asyncio.sleep(0.25)
