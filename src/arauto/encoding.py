@@ -61,9 +61,9 @@ def _with_numbers(written: Any, held: Any) -> Any:
     if isinstance(held, float) and written is None and not isfinite(held):
         return held
     if isinstance(written, dict) and isinstance(held, dict) and len(written) == len(held):
-        return dict(
-            zip(written, map(_with_numbers, written.values(), held.values(), strict=True), strict=True)
-        )
+        return {
+            key: _with_numbers(written[key], value) for key, value in zip(written, held.values(), strict=True)
+        }
     if isinstance(written, list) and isinstance(held, list | tuple) and len(written) == len(held):
         return list(map(_with_numbers, written, held, strict=True))
     return written

@@ -1,6 +1,7 @@
 """Erasing on request: one event's data, or a whole tenant."""
 
 from functools import partial
+from itertools import batched
 
 from msgspec.structs import replace
 
@@ -79,8 +80,8 @@ async def blank_late_responses(node: Node) -> bool:
 
     now = node.clock.now()
     watched = await node.database.read(erasure.watched)
-    for start in range(0, len(watched), _WATCHED_PER_STEP):
-        await node.database.write(partial(step, some=watched[start : start + _WATCHED_PER_STEP]))
+    for some in batched(watched, _WATCHED_PER_STEP, strict=False):
+        await node.database.write(partial(step, some=list(some)))
     return False
 
 

@@ -18,7 +18,7 @@ from arauto.store.cipher import Cipher
 
 type Row = Sequence[Any]
 type Statement = tuple[str, Sequence[Row]]
-type Work[T] = Callable[["Tx"], Coroutine[Any, Any, T]]
+type Work[T] = Callable[[Tx], Coroutine[Any, Any, T]]
 
 ROWS = re.compile(r"rows\(\$(\d+):([^)]*)\)")
 PARAMETER = re.compile(r"\$(\d+)")

@@ -1,12 +1,12 @@
 """`arauto contract`."""
 
+import codecs
+import os
 import re
 from pathlib import Path
 from string import Template
 from types import SimpleNamespace
 from typing import Annotated
-lazy import codecs
-lazy import os
 lazy from importlib.resources import files
 
 import typer
@@ -21,6 +21,7 @@ lazy from arauto.contracts import load_contracts
 lazy from arauto.contracts.files import BUILT_IN
 lazy from arauto.receive import load_contract
 lazy from arauto.workbench.credentials import Credentials
+lazy from arauto.workbench.preview import Draft, preview
 lazy from arauto.workbench.summary import summary
 lazy from arauto.workbench.targets import read_target
 
@@ -89,8 +90,8 @@ def new(
         typer.echo(f"The server reads it with ARAUTO_CONTRACTS_DIR={folder}")
 
 
-@_group.command()
-def preview(
+@_group.command("preview")
+def print_preview(
     name: _Name,
     type: Annotated[str | None, typer.Option(help="The event type; by default the catalog's first.")] = None,
     data: Annotated[
@@ -112,8 +113,6 @@ def preview(
     contracts_dir: options.ContractsDir = None,
 ) -> None:
     """Print the exact request that a contract would send. Nothing is sent."""
-    from arauto.workbench.preview import Draft, preview
-
     contract = load_contract(name, contracts_dir)
     content = None if data is None else os.fsencode(data)
     if data and data.startswith("@"):

@@ -9,8 +9,8 @@ import typer
 lazy import asyncpg
 
 from arauto.cli.remote import AsJson, Limit, group
+from arauto.errors import ArautoError
 lazy from arauto.cli.output import Output
-lazy from arauto.errors import ArautoError
 lazy from arauto.outbox import schema
 lazy from arauto.relays.outbox import Outbox, open_outbox
 

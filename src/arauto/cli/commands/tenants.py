@@ -7,7 +7,7 @@ import typer
 
 from arauto.cli import typed
 from arauto.cli.remote import Remote, Tenant, Yes, confirm, group, remote
-lazy from arauto.errors import NotFound
+from arauto.errors import NotFound
 
 app = typer.Typer()
 _group = group(app, "tenant", "Create, change, list and delete tenants.")
