@@ -2,6 +2,8 @@ import pytest
 
 from arauto.ledger import lifecycle
 from tests.support.accounts import shared
+from tests.support.api import iso
+from tests.support.waiting import until
 
 pytestmark = shared
 
@@ -100,6 +102,41 @@ async def test_an_attempt_in_flight_is_recorded_as_it_ends(account, how, status,
     await a.advance("1h")
     delivery = await a.newest()
     assert (delivery["state"], delivery["attempt_count"], len(a.got)) == (state, 1, 1)
+
+
+async def test_a_delivery_that_arrived_while_a_recovery_queued_it_again_is_not_cancelled(account):
+    a = await account("cancelling")
+    released = a.hold(200)
+    await a.publish_many(1)
+    await a.wait()
+    await a.act("pause")
+    await a.act("resume")
+    recovery = await a.act("recover", 202, since=iso(0))
+    path = f"recoveries/{recovery['id']}"
+
+    async def is_queued():
+        return (await a.read(path))["queued"] == 1
+
+    await until(is_queued)
+    # The recovery's attempt is refused, so that the second pause finds it waiting.
+    a.answer(500)
+    released.set()
+    await a.drain()
+    assert await a.states() == ["pending"]
+    await a.act("pause")
+    assert (await a.states(), (await a.read(path))["state"]) == (["delivered"], "done")
+
+
+@pytest.mark.parametrize(("contract", "ending"), [("cancelling", {}), ("standard", {"skip_held": True})])
+async def test_calling_off_a_resend_leaves_the_delivery_delivered(account, contract, ending):
+    a = await account(contract)
+    await a.publish()
+    a.answer(500)
+    await a.resend(await a.newest())
+    await a.publish()
+    await a.act("pause")
+    await a.act("resume", **ending)
+    assert await a.states() == ["delivered", "skipped" if ending else "cancelled"]
 
 
 async def test_a_deleted_endpoint_is_gone_and_its_id_is_free_without_its_backlog(account):

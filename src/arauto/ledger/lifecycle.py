@@ -72,9 +72,9 @@ async def sweep(tx: Tx, *pks: int) -> bool:
     missed = await endpoints.sweeps_of(tx, *pks)
     if not missed:
         return True
-    ended = await queue.sweep(tx, missed, STEP)
-    await recoveries.undo(tx, {(pk, round) for pk, round in ended if round})
-    if len(ended) == STEP:
+    ended, lost = await queue.sweep(tx, missed, STEP)
+    await recoveries.undo(tx, {(pk, round) for pk, round in lost if round})
+    if ended == STEP:
         return False
     await endpoints.end_sweeps(tx, *missed)
     return True

@@ -21,7 +21,7 @@ async def erase_data(tx: Tx, events: list[int], watch_until: int) -> set[int]:
            (SELECT endpoint, number FROM deliveries WHERE event = ANY($1::bigint[])) RETURNING endpoint, delivery""",
         events,
     )
-    await queue.mark(tx, [row[1] for row in ended], "cancelled")
+    await queue.call_off(tx, [row[1] for row in ended], "cancelled")
     await tx.run("UPDATE events SET data = NULL WHERE number = ANY($1::bigint[])", events)
     await tx.run(
         """INSERT INTO erased_events SELECT r.event, $2::bigint FROM rows($1: event bigint) AS r

@@ -39,5 +39,5 @@ async def cancel(tx: Tx, endpoint: int, last: int, cutoff: int, limit: int) -> i
         cutoff,
         limit,
     )
-    await queue.mark(tx, ended, "cancelled")
+    await queue.call_off(tx, ended, "cancelled")
     return len(ended)

@@ -9,6 +9,8 @@ from arauto.store.database import Row, Tx
 # A success within this span of its delivery's making costs no entry in `attempts_listed`.
 PROMPT = MINUTE
 
+_ARRIVED = "EXISTS (SELECT 1 FROM attempts a WHERE a.delivery = d.number AND a.ok)"
+
 INSERT_DELIVERIES = """INSERT INTO deliveries (number, endpoint, event, type, created_at, missed, message_id, url)
     SELECT * FROM rows($1: number drawn, endpoint bigint, event drawn, type text, created_at bigint,
     missed text, message_id text, url text) AS r"""
@@ -89,6 +91,13 @@ async def mark(tx: Tx, deliveries: list[int], missed: str | None) -> None:
         await tx.run("UPDATE deliveries SET missed = $2 WHERE number = ANY($1::bigint[])", deliveries, missed)
 
 
+async def call_off(tx: Tx, deliveries: list[int], missed: str) -> set[int]:
+    """Marks these, which are no longer pending, and gives those marked. One that has ever arrived stays delivered."""
+    sql = f"""UPDATE deliveries AS d SET missed = $2 WHERE number = ANY($1::bigint[]) AND NOT {_ARRIVED}
+              RETURNING number"""
+    return set(await tx.column(sql, deliveries, missed)) if deliveries else set()
+
+
 async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
     """Fail these (endpoint, delivery, round), and return those that were still pending."""
     ended = await tx.column(f"{END} RETURNING delivery", rows)
@@ -96,10 +105,10 @@ async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
     return set(ended)
 
 
-async def sweep(tx: Tx, missed: Mapping[int, str], limit: int) -> list[tuple[int, int]]:
+async def sweep(tx: Tx, missed: Mapping[int, str], limit: int) -> tuple[int, set[tuple[int, int]]]:
     """End up to `limit` pending deliveries in all, each in the state that `missed` has for its endpoint.
 
-    Gives their (endpoint, round).
+    Gives how many it ended, and the (endpoint, round) of those that never arrived.
     """
     # Without the middle SELECT, here and in `hasten_retries`, SQLite scans the whole table.
     ended = await tx.all(
@@ -110,9 +119,10 @@ async def sweep(tx: Tx, missed: Mapping[int, str], limit: int) -> list[tuple[int
         list(missed),
         limit,
     )
+    lost: set[int] = set()
     for state in set(missed.values()):
-        await mark(tx, [delivery for endpoint, delivery, _ in ended if missed[endpoint] == state], state)
-    return [(endpoint, round) for endpoint, _, round in ended]
+        lost |= await call_off(tx, [delivery for pk, delivery, _ in ended if missed[pk] == state], state)
+    return len(ended), {(endpoint, round) for endpoint, delivery, round in ended if delivery in lost}
 
 
 async def hasten_retries(tx: Tx, endpoints: list[int], now: int, limit: int) -> int:
@@ -139,8 +149,7 @@ async def hasten(tx: Tx, endpoint: int, delivery: int, due_at: int) -> bool:
 async def of_events(tx: Tx, endpoint: int, events: list[int]) -> Sequence[Row]:
     """An endpoint's deliveries of these events: (event, number, message_id, whether it arrived or still may)."""
     return await tx.all(
-        """SELECT event, number, message_id,
-             missed IS NULL OR EXISTS (SELECT 1 FROM attempts a WHERE a.delivery = d.number AND a.ok)
+        f"""SELECT event, number, message_id, missed IS NULL OR {_ARRIVED}
            FROM deliveries d WHERE event = ANY($2::bigint[]) AND endpoint + 0 = $1""",
         endpoint,
         events,
