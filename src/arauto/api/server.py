@@ -89,4 +89,8 @@ async def serve_http(app: ASGIApp, listener: socket.socket) -> AsyncIterator[Non
         yield
     finally:
         server.leaving.set_result(None)
+        # uvicorn asks each connection once, and misses one that it has accepted but not yet set up.
+        while not (await asyncio.wait([task], timeout=0.2))[0]:
+            for connection in list(server.server_state.connections):
+                connection.shutdown()
         await task
