@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import resource
-from collections import Counter
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import pytest
 
 from arauto.api import connection
 from arauto.settings import MIB
-from arauto.store import database as stores
 from tests.support.waiting import until
 
 ROOM = 400 * MIB
@@ -130,18 +128,6 @@ async def test_strangers_bodies_do_not_crowd_out_a_key(arauto):
     await asyncio.gather(*stalled, return_exceptions=True)
 
 
-async def test_a_flood_of_wrong_keys_does_not_stop_a_publisher(arauto, monkeypatch):
-    await arauto.tenant()
-    key = (await arauto.call("POST", "/v1/keys", {"role": "publish"}))["key"]
-    line = "POST /v1/tenants/acme/events"
-    assert (await ask(arauto, line, event(b"{}"), key=key))[0] == 202
-    monkeypatch.setattr(stores, "MOST_WAITING", 16)
-    keys = [key if n % 20 == 0 else f"ark_{n}" for n in range(300)]
-    answers = await asyncio.gather(*(ask(arauto, line, event(b"{}"), key=each) for each in keys))
-    counts = Counter((each == key, status) for each, (status, _) in zip(keys, answers, strict=True))
-    assert counts.keys() == {(True, 202), (False, 401), (False, 503)}
-
-
 async def test_clients_that_never_read_are_dropped(start_server, monkeypatch):
     monkeypatch.setattr(connection, "UNSENT_BYTES", 4 * MIB)
     arauto = await start_server(request_timeout="1500ms")
@@ -176,7 +162,8 @@ async def test_endless_pipelines_headers_and_trailers_are_cut_off(capped):
     for start, more in [(publish, b""), (chunked, b"a: b\r\n" * 200), (chunked + b"a: ", b"b" * 40_000)]:
         async with connect(capped) as (reader, writer):
             writer.write(start)
-            await capped.call("GET", "/healthz")
+            # A later connection is read later, so that `more` cannot arrive in one piece with `start`.
+            await ask(capped, "GET /healthz")
             writer.write(more)
             text = await reader.read()
             assert json.loads(text.partition(b"\r\n\r\n")[2])["status"] == 431

@@ -1,10 +1,9 @@
 """One client's connection: uvicorn's, with limits on what a client can make it hold, and a short way to publish.
 
-A small single publish needs no scope, event or timer of its own, so it is spared their cost.
+A small single publish needs no scope, task or timer of its own, so it is spared their cost.
 """
 
 import asyncio
-import logging
 import re
 from functools import lru_cache
 from itertools import chain
@@ -17,9 +16,8 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from arauto.api import problems
 from arauto.api.front import Front
+from arauto.api.gathering import Gathering
 from arauto.errors import Refusal, TooSlow, Unavailable
-
-log = logging.getLogger("arauto")
 
 HEAD_BYTES = 32 * 1024
 MOST_HEADERS = 128
@@ -27,7 +25,7 @@ MOST_CONNECTIONS = 8_192
 MOST_PIPELINED = 16
 UNSENT_BYTES = 64 * 1024 * 1024
 _SMALL_BODY = 32 * 1024
-_PUBLISH = re.compile(rb"/v1/tenants/((?:(?!%2[fF])[^/?#\x80-\xff])+)/events")
+_PUBLISH = re.compile(rb"/v1/tenants/((?:[^/?#%\x80-\xff]++|%(?!2[fF]))++)/events")
 _ACCEPTED = STATUS_LINE[202] + b"content-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
 
 
@@ -39,10 +37,13 @@ class Connection(HttpToolsProtocol):
     # Those whose clients are behind with reading, longest first, and by how many bytes.
     _unsent: ClassVar[dict[Connection, int]] = {}
 
+    def __init__(self, gathering: Gathering, **options: Any) -> None:
+        super().__init__(**options)
+        self._gathering = gathering
+
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._front = cast(Front, self.app)
-        self._patience = self._front.request_seconds
+        self._patience = cast(Front, self.app).request_seconds
         # When the request that is still arriving began, or else when the last one ended.
         self._since = self.loop.time()
         self._arriving = False
@@ -169,20 +170,17 @@ class Connection(HttpToolsProtocol):
         elif self._short:
             self.cycle = self._stand_in
             self.cycle.response_complete = False
-            self._task = self.loop.create_task(self._publish(*self._short))
+            tenant_id, headers, body = self._short
             self._short = None
+            self._gathering.add(tenant_id, headers, b"".join(body), self._reply)
         elif not (self.parser.should_upgrade() or self._deaf):
             super().on_message_complete()
 
-    async def _publish(self, tenant_id: str, headers: dict[bytes, bytes], body: list[bytes]) -> None:
-        try:
-            answer = await self._front.publish(tenant_id, headers, b"".join(body))
+    def _reply(self, answer: bytes | Refusal) -> None:
+        if isinstance(answer, bytes):
             response = _ACCEPTED % (len(answer), _same_lines(*self.server_state.default_headers), answer)
-        except Refusal as refusal:
-            response = self._written(refusal)
-        except Exception:
-            log.exception("Publishing failed")
-            response = self._written(Unavailable("The server failed; its log has the cause."))
+        else:
+            response = self._written(answer)
         self._stand_in.response_complete = True
         if self.transport.is_closing():
             return

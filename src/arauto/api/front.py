@@ -25,7 +25,7 @@ _JSON = (b"content-type", b"application/json")
 
 class Front:
     def __init__(self, node: Node, rest: ASGIApp) -> None:
-        self._node = node
+        self.node = node
         self._rest = rest
         settings = node.settings
         # Apart, so that strangers cannot crowd out keys, nor tenants the publisher.
@@ -74,7 +74,7 @@ class Front:
 
     async def publish(self, tenant_id: str | None, headers: dict[bytes, bytes], body: bytes | Body) -> bytes:
         """The answer's JSON. Without a tenant, the body is a batch."""
-        node, key = self._node, bearer(headers)
+        node, key = self.node, bearer(headers)
         caller = node.publishers.get(key) or await keys.authenticate_publisher(node, key)
         try:
             if caller.role not in PUBLISH.roles:
@@ -82,12 +82,9 @@ class Front:
             if not isinstance(body, bytes):
                 limit = self._batch_bytes if tenant_id is None else self._event_bytes
                 body = await body.read(self._for_events, limit)
-            body = body.removeprefix(BOM_UTF8)
             if tenant_id is None:
-                return await self._publish_batch(caller, key, body, headers)
-            event = _publication(
-                body, tenant_id, headers.get(b"idempotency-key"), headers.get(b"traceparent")
-            )
+                return await self._publish_batch(caller, key, body.removeprefix(BOM_UTF8), headers)
+            event = single_event(tenant_id, headers, body)
             await publish(node, caller, (event,))
             if event.refusal:
                 raise event.refusal
@@ -95,18 +92,21 @@ class Front:
             if refusal.status < 429:
                 await self._check_key(key)
             raise
-        return b'{"id":"%b","duplicate":%b}' % (event.id.encode(), b"true" if event.duplicate else b"false")
+        return receipt(event)
 
     async def _check_key(self, key: str) -> None:
         """A refusal never reaches the commit that checks the key, and must tell a revoked key nothing."""
-        self._node.publishers.pop(key, None)
-        await keys.authenticate_publisher(self._node, key)
+        try:
+            await keys.authenticate_publisher(self.node, key)
+        except Unauthorized:
+            self.node.publishers.pop(key, None)
+            raise
 
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]
     ) -> bytes:
-        texts = read_batch(body, self._node.settings.max_batch_events)
-        check_count(self._node, len(texts))
+        texts = read_batch(body, self.node.settings.max_batch_events)
+        check_count(self.node, len(texts))
         batch_key, traceparent = headers.get(b"idempotency-key"), headers.get(b"traceparent")
         events: list[Publication | Refusal] = []
         for index, text in enumerate(texts):
@@ -116,7 +116,7 @@ class Front:
                 )
             except Refusal as refusal:
                 events.append(refusal.with_traceback(None))
-        await publish(self._node, caller, [event for event in events if isinstance(event, Publication)])
+        await publish(self.node, caller, [event for event in events if isinstance(event, Publication)])
         results = [_result(event) for event in events]
         if not any("id" in result for result in results):
             await self._check_key(key)
@@ -130,7 +130,7 @@ class Front:
             raise Invalid("The URL contains a NUL character.")
         ours = path.startswith("/v1/")
         if ours:
-            scope["caller"] = await keys.authenticate(self._node, bearer(headers))
+            scope["caller"] = await keys.authenticate(self.node, bearer(headers))
         elif path == "/metrics":
             scope["key"] = bearer(headers)
         if scope["method"] in ("GET", "HEAD"):
@@ -162,6 +162,16 @@ def bearer(headers: Mapping[bytes, bytes]) -> str:
     if scheme.lower() != "bearer" or not (key := key.strip()):
         raise Unauthorized("Send an API key in the header Authorization: Bearer <key>.")
     return key
+
+
+def single_event(tenant_id: str, headers: Mapping[bytes, bytes], body: bytes) -> Publication:
+    return _publication(
+        body.removeprefix(BOM_UTF8), tenant_id, headers.get(b"idempotency-key"), headers.get(b"traceparent")
+    )
+
+
+def receipt(event: Publication) -> bytes:
+    return b'{"id":"%b","duplicate":%b}' % (event.id.encode(), b"true" if event.duplicate else b"false")
 
 
 def _publication(

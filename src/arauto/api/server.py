@@ -4,6 +4,8 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -11,6 +13,7 @@ from starlette.types import ASGIApp
 from arauto.api.app import build_app
 from arauto.api.connection import Connection
 from arauto.api.front import Front
+from arauto.api.gathering import Gathering
 from arauto.api.worker_front import WorkerFront
 from arauto.clock import Clock
 from arauto.errors import SetupError
@@ -69,9 +72,10 @@ async def serving(
 
 @asynccontextmanager
 async def serve_http(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    protocol: Any = partial(Connection, Gathering(app)) if isinstance(app, Front) else "httptools"
     config = uvicorn.Config(
         app,
-        http=Connection if isinstance(app, Front) else "httptools",
+        http=protocol,
         ws="none",
         interface="asgi3",
         lifespan="off",

@@ -39,8 +39,9 @@ def one_line(data: bytes | msgspec.Raw, *, max_bytes: int, max_depth: int) -> by
         raise TooLarge(
             "The data has {size} bytes; the limit is {limit}.", field="data", size=len(line), limit=max_bytes
         )
-    marks = line.translate(None, _NOT_STRUCTURE)
-    if marks.count(b"{") + marks.count(b"[") > max_depth and _depth(line) > max_depth:
+    # `replace` finds a rare byte several times faster than `count` does.
+    openings = len(line) - len(line.replace(b"{", b"").replace(b"[", b""))
+    if openings > max_depth and _depth(line) > max_depth:
         raise _too_deep(max_depth)
     return line
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from arauto.errors import Busy, NotFound, Refusal, TooLarge
 from arauto.ledger.admission import Admitted, Publication
@@ -25,33 +26,41 @@ async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> 
     now = node.clock.now()
     if node.throttle:
         node.throttle.take(caller.key_pk, len(events), now)
-    cached, environment, admit = node.directory.by_id, caller.environment, node.admission.admit
     admitted: list[Admitted] = []
     read: dict[str, Tenant | NotFound] = {}
     for count, event in enumerate(events, 1):
-        event.accepted_at = now
         try:
-            if caller.tenant_id is not None:
-                require(caller, PUBLISH, event.tenant_id)
-            if event.given_id is not None:
-                require(caller, ADMINISTER)
-            try:
-                admitted.append(admit(event, cached[environment, event.tenant_id]))
-            except KeyError, Refusal:
-                # A refusal stands only on a fresh reading: the tenant may have just been mended on another node.
-                admitted.append(admit(event, await _read(node, environment, event.tenant_id, read)))
+            admitted.append(
+                admit_at_once(node, caller, event, now)
+                or node.admission.admit(event, await _read(node, caller.environment, event.tenant_id, read))
+            )
         except Busy:
             raise
         except Refusal as refusal:
             event.refusal = refusal.with_traceback(None)
         if count % _SLICE == 0:
             await asyncio.sleep(0)
-    if node.spans and admitted:
-        with node.spans.publishing(admitted):
-            if await node.writer.publish(admitted, caller.key_pk):
-                await _publish_to_successors(node, caller, admitted)
-    elif admitted and await node.writer.publish(admitted, caller.key_pk):
-        await _publish_to_successors(node, caller, admitted)
+    if admitted:
+        await store(node, caller, admitted)
+
+
+def admit_at_once(node: Node, caller: Caller, event: Publication, now: int) -> Admitted | None:
+    """By the cached tenant. None if it takes a fresh reading, as a refusal does: another node may have mended it."""
+    event.accepted_at = now
+    if caller.tenant_id is not None or caller.role not in PUBLISH.roles:
+        require(caller, PUBLISH, event.tenant_id)
+    if event.given_id is not None:
+        require(caller, ADMINISTER)
+    try:
+        return node.admission.admit(event, node.directory.by_id[caller.environment, event.tenant_id])
+    except KeyError, Refusal:
+        return None
+
+
+async def store(node: Node, caller: Caller, admitted: list[Admitted]) -> None:
+    with node.spans.publishing(admitted) if node.spans else nullcontext():
+        if await node.writer.publish(admitted, caller.key_pk):
+            await _publish_to_successors(node, caller, admitted)
 
 
 async def _publish_to_successors(node: Node, caller: Caller, admitted: list[Admitted]) -> None:
