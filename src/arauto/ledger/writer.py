@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from time import monotonic
 
 from arauto.clock import Clock
 from arauto.errors import Refusal, Unauthorized, Unavailable
@@ -25,7 +26,10 @@ _QUEUED_BYTES = 96 * 1024 * 1024
 _ROW_BYTES = 400
 _RETRY_SECONDS = 0.2
 # Nothing waits for a plain success to be recorded, and a publish would wait behind a commit of its own.
-_SUCCESS_WAITS_SECONDS = 0.02
+_SUCCESS_WAITS_SECONDS = 0.04
+# They also lengthen the publish's commit that they share, so a few gather for this long first.
+_SUCCESS_GATHERS_SECONDS = 0.02
+_FEW = 16
 
 _Waiter = tuple[list[Admitted], int | None, int, "asyncio.Future[bool]"]
 
@@ -48,6 +52,7 @@ class Writer:
         self._releases: list[tuple[int, int, int]] = []
         self._looks = self._in_doubt = self._awake = False
         self._era = 0
+        self._results_due = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -70,9 +75,10 @@ class Writer:
     def settle(self, result: Result) -> None:
         self._results.append(result)
         if result.counts or not result.ok or result.endpoint.options.ordered:
-            self.wake()
-        elif self._timer is None:
-            self._timer = self._loop.call_later(_SUCCESS_WAITS_SECONDS, self.wake)
+            self.hurry()
+        elif len(self._results) == 1:
+            self._results_due = monotonic() + _SUCCESS_GATHERS_SECONDS
+            self._timer = self._loop.call_later(_SUCCESS_WAITS_SECONDS, self.hurry)
 
     def release(self, tenant: int, endpoint: int, not_before: int) -> None:
         self._releases.append((tenant, endpoint, not_before))
@@ -85,7 +91,7 @@ class Writer:
 
     def forget_lease(self) -> None:
         self.holdings.lease = None
-        self._results, self._releases, self._timer = [], [], None
+        self._results, self._releases = [], []
 
     def wake(self) -> None:
         self._awake = True
@@ -95,6 +101,7 @@ class Writer:
     def hurry(self) -> None:
         """Record the successes that wait."""
         if self._results:
+            self._results_due = 0.0
             self.wake()
 
     @property
@@ -103,6 +110,7 @@ class Writer:
 
     async def close(self, seconds: float) -> None:
         self.tally.hurry()
+        self.hurry()
         self.wake()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._task or asyncio.sleep(0), seconds)
@@ -117,16 +125,17 @@ class Writer:
             self._task = None
 
     def _gather(self) -> tuple[Batch, list[_Waiter]]:
-        if self._timer:
-            self._timer.cancel()
-        holdings, self._timer, self._awake = self.holdings, None, False
+        holdings, self._awake = self.holdings, False
         batch = Batch(
             self._clock.now(), holdings.lease, holdings.endpoints, holdings.takes_more, set(holdings.shunned)
         )
-        batch.results, batch.releases, batch.looks = self._results, self._releases, self._looks
-        self._results, self._releases, self._looks = [], [], False
+        batch.releases, batch.looks, self._releases, self._looks = self._releases, self._looks, [], False
         batch.tallies_in_doubt = self._in_doubt and bool(self.tally.unwritten)
-        batch.tallies, batch.recounts, batch.era = self.tally.take(), self._in_doubt, self._era
+        batch.tallies, batch.recounts, batch.era = self.tally.unwritten, self._in_doubt, self._era
+        if not self._waiters or len(self._results) > _FEW or monotonic() >= self._results_due:
+            batch.results, batch.tallies, self._results = self._results, self.tally.take(), []
+            if self._timer:
+                self._timer.cancel()
         waiters, total = [], 0
         while self._waiters and total < _BATCH_BYTES:
             admitted, key_pk, size, _ = waiter = self._waiters.popleft()
@@ -175,7 +184,7 @@ class Writer:
             self._results[:0] = batch.results
             self._releases[:0] = batch.releases
         self._looks |= batch.looks
-        self._awake = True
+        self._awake, self._results_due = True, 0.0
 
     async def _failed(self, batch: Batch, waiters: list[_Waiter], error: Exception) -> None:
         if isinstance(error, Unavailable):
