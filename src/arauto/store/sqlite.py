@@ -139,7 +139,8 @@ class Sqlite(Database):
         connection.execute(_PRAGMAS).fetchall()
         if writes:
             connection.pragma("journal_mode", "WAL")
-            connection.pragma("cache_size", -8_000)
+            # In pages. A large commit may outgrow the default cache, and a larger cache would gain nothing.
+            connection.pragma("cache_spill", 2_000)
         self._connections[threading.get_ident()] = connection
         return connection
 
