@@ -1,5 +1,6 @@
 """The ASGI application. It serves the two publish routes itself, and guards the rest for FastAPI."""
 
+import asyncio
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from typing import Any
@@ -27,6 +28,7 @@ class Front:
     def __init__(self, node: Node, rest: ASGIApp) -> None:
         self.node = node
         self._rest = rest
+        self._batch_turn = asyncio.Lock()
         settings = node.settings
         # Apart, so that strangers cannot crowd out keys, nor tenants the publisher.
         self._for_events, self._for_forms, self._for_pages = Room(64 * MIB), Room(16 * MIB), Room(16 * MIB)
@@ -105,6 +107,9 @@ class Front:
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]
     ) -> bytes:
+        # One batch a turn of the loop. A hundred in one turn would leave the deliveries waiting for them all.
+        async with self._batch_turn:
+            await asyncio.sleep(0)
         texts = read_batch(body, self.node.settings.max_batch_events)
         check_count(self.node, len(texts))
         batch_key, traceparent = headers.get(b"idempotency-key"), headers.get(b"traceparent")

@@ -15,8 +15,15 @@ log = logging.getLogger("arauto")
 # A chore does one short step, and says whether more is waiting.
 Chore = Callable[[Node], Awaitable[bool]]
 
+
+async def renew_statistics(node: Node) -> bool:
+    await node.database.renew_statistics()
+    return False
+
+
 # Each with the seconds between its turns while it has nothing to do.
 CHORES: dict[Chore, float] = {
+    renew_statistics: 2,
     pausing.finish_sweeps: 2,
     recovering.advance: 2,
     answers.expire: 60,

@@ -140,6 +140,10 @@ class Database(ABC):
         finally:
             self._waiting -= 1
 
+    async def renew_statistics(self) -> None:
+        """Tell the planner of tables that it takes for nearly empty and that no longer are, if it needs telling."""
+        return
+
     def notify(self) -> None:
         """Hint to other nodes that there is work. They poll anyway, so a dialect may do nothing."""
         return

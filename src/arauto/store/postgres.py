@@ -37,6 +37,10 @@ _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 _STATEMENT_SECONDS = 60
 _SCHEMA_LOCK = int.from_bytes(b"arauto")
 _CHANNEL = "arauto"
+# A plan made for a handful of rows reads them all, and autovacuum comes by only once a minute.
+_GROWING = ["pending", "schedules", "events", "deliveries", "attempts", "tallies", "tenants", "endpoints"]
+_OUTGROWN = """SELECT relname::text FROM pg_class WHERE oid = ANY($1::text[]::regclass[])
+    AND reltuples BETWEEN 0 AND 1000 AND pg_stat_get_live_tuples(oid) > 2000 AND pg_has_role(relowner, 'USAGE')"""
 
 _OUTAGES = (
     OSError,
@@ -222,6 +226,10 @@ class Postgres(Database):
     def _give_back_spares(self) -> None:
         while self._spares:
             self._give_back(True, self._spares.pop())
+
+    async def renew_statistics(self) -> None:
+        if outgrown := await self.read(lambda tx: tx.column(_OUTGROWN, _GROWING)):
+            await self.write(lambda tx: tx.script(f"ANALYZE (SKIP_LOCKED) {', '.join(outgrown)}"))
 
     def notify(self) -> None:
         self._hint_again = not self._pooled

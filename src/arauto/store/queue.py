@@ -26,12 +26,18 @@ INSERT_ATTEMPTS = """INSERT INTO attempts (delivery, round, turn, at, duration_m
     status_code bigint, response text, error_code text, error text, error_detail text, id text, url text,
     headers text, listed_under bigint) AS r WHERE true ON CONFLICT DO NOTHING"""
 
-END = """DELETE FROM pending WHERE (endpoint, delivery, round) IN
-    (SELECT endpoint, delivery, round FROM rows($1: endpoint bigint, delivery bigint, round bigint) AS r)"""
+# With a plain `=`, PostgreSQL would read the whole queue if it was empty when last analysed.
+_KEYED = (
+    "pending.endpoint = ANY(ARRAY[r.endpoint]) AND pending.delivery = r.delivery AND pending.round = r.round"
+)
 
-POSTPONE = """UPDATE pending SET due_at = r.due_at, failures = r.failures
+END = (
+    f"DELETE FROM pending USING rows($1: endpoint bigint, delivery bigint, round bigint) AS r WHERE {_KEYED}"
+)
+
+POSTPONE = f"""UPDATE pending SET due_at = r.due_at, failures = r.failures
     FROM rows($1: endpoint bigint, delivery bigint, round bigint, due_at bigint, failures bigint) AS r
-    WHERE pending.endpoint = r.endpoint AND pending.delivery = r.delivery AND pending.round = r.round"""
+    WHERE {_KEYED}"""
 
 REOPEN = """UPDATE deliveries SET missed = NULL, url = r.url FROM rows($1: number bigint, url text) AS r
     WHERE deliveries.number = r.number"""
@@ -60,13 +66,17 @@ async def heads(
 ) -> Sequence[Row]:
     """Up to `limit` next rows of each endpoint, as (endpoint, delivery, due_at, round, failures, size)."""
     order = "delivery" if ordered else "due_at, delivery"
+    head = f"""FROM pending q WHERE q.endpoint = r.endpoint
+        AND delivery NOT IN (SELECT unnest($2::bigint[])) ORDER BY {order} LIMIT $3"""
+    # SQLite has no LATERAL, and its form would let PostgreSQL read a whole backlog for each of its rows.
+    joined = (
+        f"LATERAL (SELECT * {head}) p"
+        if tx.database.dialect == "postgres"
+        else f"pending p WHERE p.endpoint = r.endpoint AND p.delivery IN (SELECT delivery {head})"
+    )
     return await tx.many(
         f"""SELECT p.endpoint, p.delivery, p.due_at, p.round, p.failures, p.size
-            FROM rows($1: endpoint bigint) AS r CROSS JOIN pending p
-            WHERE p.endpoint = r.endpoint AND p.delivery = ANY(ARRAY(
-              SELECT delivery FROM pending q WHERE q.endpoint = r.endpoint
-              AND delivery NOT IN (SELECT unnest($2::bigint[])) ORDER BY {order} LIMIT $3))
-            ORDER BY {order}""",
+            FROM rows($1: endpoint bigint) AS r CROSS JOIN {joined} ORDER BY {order}""",
         [(endpoint,) for endpoint in endpoints],
         known,
         limit,
@@ -100,7 +110,7 @@ async def call_off(tx: Tx, deliveries: list[int], missed: str) -> set[int]:
 
 async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
     """Fail these (endpoint, delivery, round), and return those that were still pending."""
-    ended = await tx.column(f"{END} RETURNING delivery", rows)
+    ended = await tx.column(f"{END} RETURNING pending.delivery", rows)
     await mark(tx, ended, "failed")
     return set(ended)
 

@@ -19,6 +19,12 @@ _QUERY_FORMS = [
         (r"\((\w+), (\w+)\) > \((\$\d+), (\$\d+)\) AND \1 <= \3", r"\1 = \3 AND \2 > \4"),
         (r"SELECT unnest\((\$\d+)\)", r"SELECT value FROM json_each(CAST(\1 AS TEXT))"),
         (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
+        (r"= ANY\(ARRAY\[([\w.]+)\]\)", r"= \1"),
+        # Only for a join on each column of the rows, in their order.
+        (
+            r"USING (.*) AS r WHERE (\S+) = r\.\w+ AND (\S+) = r\.\w+ AND (\S+) = r\.\w+",
+            r"WHERE (\2, \3, \4) IN (SELECT * FROM \1)",
+        ),
         # One writer at a time makes row locks needless.
         (r"FOR (NO KEY UPDATE|KEY SHARE|UPDATE)( OF \w+)?( SKIP LOCKED)?", ""),
     ]
