@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from arauto.store.opening import is_postgres
 from bench.dialects import DIALECTS
 from bench.processes import free_port, kill, running
 from bench.servers import Server
@@ -36,6 +37,8 @@ class Node(Server):
             "ARAUTO_ALLOW_NETWORKS": "127.0.0.0/8",
             "ARAUTO_CA_FILE": str(ca_file),
         }
+        self.flags = flags
+        self.engine = "postgres" if is_postgres(database) else "sqlite"
         self._command = [str(Path(sys.executable).with_name("arauto")), "serve", *flags]
         self._log = folder / "arauto.log"
         self._process = ExitStack()
@@ -45,9 +48,7 @@ class Node(Server):
         folder = self._log.with_name(name)
         folder.mkdir()
         (folder / "key").write_text(self.key)
-        return Node(
-            folder, self._env["ARAUTO_DATABASE"], Path(self._env["ARAUTO_CA_FILE"]), self._command[2:]
-        )
+        return Node(folder, self._env["ARAUTO_DATABASE"], Path(self._env["ARAUTO_CA_FILE"]), self.flags)
 
     def __enter__(self) -> Node:
         self.start()

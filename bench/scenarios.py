@@ -1,5 +1,6 @@
 """What is measured. Each function is a scenario, and its docstring is its line in `--help`."""
 
+import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -8,10 +9,12 @@ from bench import BenchError, history
 from bench.arrivals import first_served
 from bench.crash import publish_until_killed
 from bench.database import Database
+from bench.node import run_node
 from bench.receiver import ORIGINS
 from bench.trial import BATCH, Figures, Trial
 
 FANOUT = 10
+TURNS, TURN_EVENTS = 10, 8_000
 IDLE_SETTLE_S = 2
 # Linux counts CPU time in steps of 10 ms, which over this long is a tenth of the target.
 IDLE_MIN_S = 10
@@ -78,7 +81,17 @@ def stored(trial: Trial) -> Figures:
     history.multiply(database, trial.sample.contract, trial.rig.stored)
     already: Figures = {"already_stored": history.count_events(database)}
     node.start()
-    return already | trial.throughput(trial.singles(tenants))
+    requests = trial.singles(tenants)
+    figures = already | trial.throughput(requests)
+    with run_node(node.engine, trial.rig.authority.file, node.flags) as empty:
+        other = Trial(trial.rig, empty, trial.sample)
+        others = other.singles(other.add_tenants(trial.rig.tenants, url))
+        other.throughput(others)
+        # Turn by turn, since the machine's speed drifts.
+        ratios = [
+            trial.deliver(requests, TURN_EVENTS) / other.deliver(others, TURN_EVENTS) for _ in range(TURNS)
+        ]
+    return figures | {"events_per_s_over_empty": statistics.geometric_mean(ratios)}
 
 
 def idle(trial: Trial) -> Figures:

@@ -42,7 +42,7 @@ class Target:
 
     @property
     def is_floor(self) -> bool:
-        return self.figure.endswith("_per_s")
+        return "_per_s" in self.figure
 
     @property
     def sign(self) -> str:
@@ -69,7 +69,7 @@ TARGETS = [
     Target("wide", "attempts_per_s", 0.5, "single"),
     Target("slow", "attempts_per_s", 0.5, "single"),
     Target("failing", "attempts_per_s", 0.5, "single"),
-    Target("stored", "events_per_s", 0.8, "single"),
+    Target("stored", "events_per_s_over_empty", 0.8),
     Target("idle", "server_cpu_percent", 1),
     Target("start", "start_s", 1.5),
     Target("crash", "resumed_s", 15),
