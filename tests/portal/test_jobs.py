@@ -199,9 +199,9 @@ async def test_held_deliveries_and_a_readable_secret_by_keyboard(arauto, receive
     keyboard, switch = me.page.keyboard, me.frame.get_by_role("switch")
 
     async def use(control, key="Enter"):
-        target = await control.element_handle()
         for _ in range(40):
-            if await target.evaluate("(control) => control === document.activeElement"):
+            # Found anew each time, since a live page replaces its parts.
+            if await control.evaluate("(control) => control === document.activeElement"):
                 return await keyboard.press(key)
             await keyboard.press("Tab")
         pytest.fail(f"Tab does not reach {control}")

@@ -1,4 +1,5 @@
 import asyncpg
+import pytest
 
 from arauto.clock import DAY, HOUR
 from arauto.service import retention
@@ -85,22 +86,27 @@ async def test_pending_deliveries_stay_and_block_nothing(start_server, receiver,
     assert await counts(arauto) == {"tenants": 1, "events": 1}
 
 
-async def test_an_attempt_in_flight_is_no_orphan(start_server, receiver, tmp_path, clock):
+@pytest.mark.parametrize("resent", [False, True])
+async def test_an_attempt_in_flight_is_no_orphan(start_server, receiver, tmp_path, clock, resent):
     arauto = await start_server(
         contracts_dir=write_contracts(tmp_path, brief=ONE_TRY + '[history]\nkeep = "1s"\n')
     )
     await arauto.tenant("brief")
     endpoint = await arauto.endpoint(receiver.url())
+    if resent:
+        await arauto.publish()
+        await arauto.drain()
+        (delivery,) = await arauto.deliveries()
     release = receiver.hold()
-    await arauto.publish()
-    await receiver.wait()
+    await (arauto.call("POST", f"acme/deliveries/{delivery['id']}/resend") if resent else arauto.publish())
+    await receiver.wait(1 + resent)
     await arauto.call("DELETE", endpoint["path"])
     clock.instant += 2000
     while await retention.purge_events(arauto.node) | await retention.visit_tenants(arauto.node):
         pass
     release.set()
     await arauto.drain()
-    assert (await counts(arauto))["attempts"] == 1
+    assert (await counts(arauto)).get("attempts") == (None if resent else 1)
     await wait(arauto, "2h")
     assert await counts(arauto) == {"tenants": 1}
 

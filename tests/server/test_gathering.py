@@ -4,7 +4,8 @@ import asyncio
 from collections import Counter
 from contextlib import AsyncExitStack
 
-from arauto.api import gathering
+from arauto.api import front, gathering
+from arauto.errors import Unavailable
 from arauto.store import database as stores
 from tests.server.test_connections import BODY, answer, connect, head
 from tests.support.marks import both_databases
@@ -122,3 +123,43 @@ async def test_a_flood_of_wrong_keys_or_tenants_does_not_stop_a_publisher(arauto
     seen = {(kind, status) for kind, (status, _) in zip(kinds, answers, strict=True)}
     assert {("good", 202), ("key", 503), ("tenant", 503)} <= seen
     assert seen - {("key", 401), ("tenant", 404)} == {("good", 202), ("key", 503), ("tenant", 503)}
+
+
+async def test_a_second_commit_that_fails_concerns_only_the_tenant_that_needed_it(start_server, monkeypatch):
+    arauto, other = await start_server(), await start_server()
+    for tenant in ("acme", "anew"):
+        await arauto.tenant("standard", tenant)
+        await arauto.publish(tenant)
+    publish, commits = arauto.node.writer.publish, []
+
+    def only_once(admitted, key_pk):
+        commits.append(len(admitted))
+        if len(commits) > 1:
+            raise Unavailable("The queue is full.")
+        return publish(admitted, key_pk)
+
+    # Without its poll, the node learns of the deletion from the commit.
+    async with arauto.node.worker._polling:
+        await other.call("DELETE", "anew")
+        await other.tenant("standard", "anew")
+        monkeypatch.setattr(arauto.node.writer, "publish", only_once)
+        answers = await at_once(arauto, [request(arauto), request(arauto, tenant="anew")])
+    assert ([status for status, _ in answers], commits) == ([202, 503], [2, 1])
+
+
+async def test_large_batches_leave_turns_of_the_loop_between_them(arauto, monkeypatch):
+    await arauto.tenant()
+    await arauto.publish()
+    loop, read, order = asyncio.get_running_loop(), front.read_batch, []
+
+    def noted(*given):
+        order.append("batch")
+        loop.call_soon(order.append, "turn")
+        return read(*given)
+
+    monkeypatch.setattr(front, "read_batch", noted)
+    body = b'{"events":[{"tenant":"acme","type":"a","data":{"a":"%b"}}]}' % (b"x" * 33_000)
+    answers = await at_once(
+        arauto, [head(arauto, line="POST /v1/events HTTP/1.1", length=len(body)) + body] * 5
+    )
+    assert ([status for status, _ in answers], order) == ([202] * 5, ["batch", "turn"] * 5)

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
+from arauto.ledger import writer
 from tests.support.marks import both_databases, on_postgres
 from tests.support.waiting import until
 
@@ -150,3 +151,25 @@ async def test_one_that_is_held_up_leaves_nothing_stuck(start_server, receiver, 
         await arauto.drain()
         assert await arauto.states() == ["delivered"] * 2
         await arauto.stop()
+
+
+@pytest.mark.parametrize(("gathering_s", "recorded"), [(60, 0), (0, 1)])
+async def test_a_success_joins_the_commit_of_a_publish_only_once_it_has_waited(
+    arauto, receiver, monkeypatch, gathering_s, recorded
+):
+    monkeypatch.setattr(writer, "_SUCCESS_WAITS_SECONDS", 60)
+    monkeypatch.setattr(writer, "_SUCCESS_GATHERS_SECONDS", gathering_s)
+    await arauto.endpoint(receiver.url())
+    await arauto.tenant("standard", "other")
+    await arauto.publish("other")
+    commits = []
+    # The poll would commit the success by itself, for the sake of the hourly counts.
+    monkeypatch.setattr(arauto.node.writer.tally, "due", lambda: False)
+    await arauto.publish()
+    await until(lambda: arauto.node.writer._results)
+    arauto.node.writer.on_commit.append(
+        lambda batch: commits.append((len(batch.admitted), len(batch.results)))
+    )
+    await arauto.publish("other")
+    await arauto.drain()
+    assert commits == [(1, recorded)] + [(0, 1)] * (1 - recorded)

@@ -21,6 +21,7 @@ from arauto.service.publishing import check_count, publish
 from arauto.settings import MIB
 
 _FORM_BYTES = MIB
+_SMALL_BATCH_BYTES = 32 * 1024
 _JSON = (b"content-type", b"application/json")
 
 
@@ -107,9 +108,10 @@ class Front:
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]
     ) -> bytes:
-        # One batch a turn of the loop. A hundred in one turn would leave the deliveries waiting for them all.
-        async with self._batch_turn:
-            await asyncio.sleep(0)
+        if len(body) > _SMALL_BATCH_BYTES:
+            # A hundred in one turn of the loop would leave the deliveries waiting for them all.
+            async with self._batch_turn:
+                await asyncio.sleep(0)
         texts = read_batch(body, self.node.settings.max_batch_events)
         check_count(self.node, len(texts))
         batch_key, traceparent = headers.get(b"idempotency-key"), headers.get(b"traceparent")

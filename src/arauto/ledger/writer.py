@@ -110,7 +110,7 @@ class Writer:
 
     async def close(self, seconds: float) -> None:
         self.tally.hurry()
-        self.hurry()
+        self._results_due = 0.0
         self.wake()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._task or asyncio.sleep(0), seconds)

@@ -75,8 +75,13 @@ async def _publish_to_successors(node: Node, caller: Caller, admitted: list[Admi
             event.refusal = None
         except Refusal as refusal:
             event.refusal = refusal.with_traceback(None)
-    if again:
-        await node.writer.publish(again, caller.key_pk)
+    try:
+        if again:
+            await node.writer.publish(again, caller.key_pk)
+    except Refusal as refusal:
+        # The others are stored.
+        for event, _, _, _ in again:
+            event.refusal = refusal.with_traceback(None)
 
 
 def check_count(node: Node, count: int) -> None:

@@ -108,6 +108,16 @@ async def call_off(tx: Tx, deliveries: list[int], missed: str) -> set[int]:
     return set(await tx.column(sql, deliveries, missed)) if deliveries else set()
 
 
+async def drop_orphans(tx: Tx, deliveries: list[int]) -> None:
+    """Deletes the attempts of those that retention took meanwhile, as it may a resend that was called off."""
+    if deliveries:
+        await tx.run(
+            """DELETE FROM attempts WHERE delivery = ANY($1::bigint[])
+               AND (SELECT 1 FROM deliveries WHERE number = attempts.delivery) IS NULL""",
+            deliveries,
+        )
+
+
 async def exhaust(tx: Tx, rows: list[tuple[int, int, int]]) -> set[int]:
     """Fail these (endpoint, delivery, round), and return those that were still pending."""
     ended = await tx.column(f"{END} RETURNING pending.delivery", rows)

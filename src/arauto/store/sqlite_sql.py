@@ -20,10 +20,9 @@ _QUERY_FORMS = [
         (r"SELECT unnest\((\$\d+)\)", r"SELECT value FROM json_each(CAST(\1 AS TEXT))"),
         (r"= ANY\(ARRAY\(", "IN (SELECT * FROM ("),
         (r"= ANY\(ARRAY\[([\w.]+)\]\)", r"= \1"),
-        # Only for a join on each column of the rows, in their order.
         (
-            r"USING (.*) AS r WHERE (\S+) = r\.\w+ AND (\S+) = r\.\w+ AND (\S+) = r\.\w+",
-            r"WHERE (\2, \3, \4) IN (SELECT * FROM \1)",
+            r"USING (.*) AS r WHERE (\S+) = r\.(\w+) AND (\S+) = r\.(\w+) AND (\S+) = r\.(\w+)",
+            r"WHERE (\2, \4, \6) IN (SELECT \3, \5, \7 FROM \1)",
         ),
         # One writer at a time makes row locks needless.
         (r"FOR (NO KEY UPDATE|KEY SHARE|UPDATE)( OF \w+)?( SKIP LOCKED)?", ""),
