@@ -58,7 +58,10 @@ async def test_a_table_that_has_outgrown_its_statistics_is_analysed(start_server
     await outgrow(database)
     assert await database.read(lambda tx: tx.value(ESTIMATE)) == 0
 
+    await arauto.tenant()
+
     async def renewed():
+        await arauto.publish()
         await arauto.do_chores()
         return await database.read(lambda tx: tx.value(ESTIMATE)) == BACKLOG
 

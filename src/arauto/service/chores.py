@@ -17,7 +17,8 @@ Chore = Callable[[Node], Awaitable[bool]]
 
 
 async def renew_statistics(node: Node) -> bool:
-    await node.database.renew_statistics()
+    if not node.scheduler.at_rest:
+        await node.database.renew_statistics()
     return False
 
 

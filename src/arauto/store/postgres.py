@@ -28,6 +28,8 @@ _SETTINGS = {
     **dict.fromkeys(
         ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_bitmapscan", "jit"), "off"
     ),
+    # In pages. A flood would otherwise leave gigabytes for the kernel to flush at once, with every commit behind them.
+    "backend_flush_after": "32",
     "lock_timeout": str(WAIT_SECONDS * 1000),
 }
 _HOT = {"plan_cache_mode": "force_generic_plan"}
