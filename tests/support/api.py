@@ -24,12 +24,23 @@ def instant(text):
     return round(datetime.fromisoformat(text).astimezone(UTC).timestamp() * 1000)
 
 
+class _Client(httpx.AsyncClient):
+    async def send(self, request, **options):
+        try:
+            return await super().send(request, **options)
+        except AttributeError as error:
+            # What anyio raises under uvloop for a connection that is reset as it opens, as by a killed node.
+            if error.name != "getpeername":
+                raise
+            raise httpx.ConnectError("The connection was reset.", request=request) from error
+
+
 class Api:
     def __init__(self, url, clock=None):
         self.url = url
         self.key = API_KEY
         self.clock = clock or Clock()
-        self.http = httpx.AsyncClient(
+        self.http = _Client(
             base_url=url,
             headers={"Authorization": f"Bearer {API_KEY}"},
             timeout=60,
