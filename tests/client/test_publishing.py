@@ -9,6 +9,7 @@ import pytest
 from arauto.client import AsyncClient, NoAnswer, SomeRefused
 from arauto.errors import Busy, Unavailable
 from arauto.views import Published
+from tests.support.resets import resetting
 
 PROBLEM = b'{"detail":"Not now."}'
 
@@ -78,6 +79,15 @@ async def test_retries_end(arauto, connect):
         with pytest.raises(NoAnswer, match=r"No answer from http://127\.0\.0\.1"):
             await client.create_key("read")
         assert len(client.sent) == 2
+
+
+@pytest.mark.parametrize("connect", [AsyncClient], indirect=True)
+async def test_a_connection_that_is_reset_as_it_opens_counts_as_never_made(connect):
+    with resetting() as url:
+        client = connect(url, "a key", retries=1)
+        with pytest.raises(NoAnswer, match="was reset"):
+            await client.create_key("read")
+    assert len(client.sent) == 2
 
 
 async def test_batches_are_split_to_the_servers_limits(start_server, connect):

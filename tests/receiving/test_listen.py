@@ -12,6 +12,7 @@ from arauto.workbench.listener import Behaviour, Listener
 from tests.receiving.receivers import serving
 from tests.receiving.signing import CONTRACTS, arauto, sign
 from tests.support.process import ARAUTO
+from tests.support.resets import resetting
 
 HERE = "http://127.0.0.1:8751"
 
@@ -101,6 +102,13 @@ async def test_a_target_with_a_path_keeps_it_and_a_dead_one_gives_502():
         [answer], printed = await deliver(sign("standard"), dead)
     assert (paths, answer.status_code) == (["/own"], 502)
     assert "Could not forward" in printed
+
+
+async def test_a_target_that_resets_the_connection_as_it_opens_gives_502():
+    with resetting() as application:
+        [answer], printed = await deliver(sign("standard"), Behaviour(forward=f"{application}/"))
+    assert answer.status_code == 502
+    assert "was reset" in printed
 
 
 def test_a_port_in_use_is_named():

@@ -6,6 +6,7 @@ from functools import cache
 
 import httpx
 
+from arauto.client.connecting import reset_as_connect_error
 from arauto.clock import MINUTE, Clock, to_datetime
 from arauto.contracts import load_contracts
 
@@ -26,13 +27,8 @@ def instant(text):
 
 class _Client(httpx.AsyncClient):
     async def send(self, request, **options):
-        try:
+        with reset_as_connect_error(request):
             return await super().send(request, **options)
-        except AttributeError as error:
-            # What anyio raises under uvloop for a connection that is reset as it opens, as by a killed node.
-            if error.name != "getpeername":
-                raise
-            raise httpx.ConnectError("The connection was reset.", request=request) from error
 
 
 class Api:

@@ -10,6 +10,7 @@ import httpx
 
 from arauto.client.administration import Administration
 from arauto.client.catalog import Catalog
+from arauto.client.connecting import reset_as_connect_error
 from arauto.client.endpoints import Endpoints
 from arauto.client.history import History
 from arauto.client.publishing import Publishing
@@ -143,7 +144,9 @@ class AsyncClient(_Base[httpx.AsyncClient]):
             await self._http.aclose()
 
     async def _send(self, request: Request) -> httpx.Response:
-        return await self._http.send(self._build(request))
+        built = self._build(request)
+        with reset_as_connect_error(built):
+            return await self._http.send(built)
 
     async def _iterate[T](self, stream: Stream[T]) -> AsyncIterator[T]:
         outcome: object = None

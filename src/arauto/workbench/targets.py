@@ -6,6 +6,7 @@ from pathlib import Path
 import httpx
 from ada_url import URL
 
+from arauto.client.connecting import reset_as_connect_error
 from arauto.errors import Invalid
 
 
@@ -44,7 +45,8 @@ async def post(
     """The answer, and up to `most` bytes of its body as they came."""
     encoded = [(name.encode(), value.encode("latin-1", "replace")) for name, value in headers.items()]
     request = httpx.Request("POST", url, headers=encoded, content=body)
-    response = await client.send(request, stream=True)
+    with reset_as_connect_error(request):
+        response = await client.send(request, stream=True)
     content = b""
     try:
         async for chunk in response.aiter_raw():
