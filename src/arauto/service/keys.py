@@ -40,10 +40,17 @@ async def authenticate(node: Node, text: str) -> Caller:
 
 
 async def authenticate_publisher(node: Node, text: str) -> Caller:
-    """Also remembers the caller in `node.publishers`, which only publishing may rely on."""
+    """Also remembers the caller in `node.publishers`, or forgets it.
+
+    Only a publish's commit checks a remembered key, so call this again before a refusal or any other change.
+    """
     if len(node.publishers) >= _CACHED_PUBLISHERS:
         node.publishers.clear()
-    caller = node.publishers[text] = await authenticate(node, text)
+    try:
+        caller = node.publishers[text] = await authenticate(node, text)
+    except Unauthorized:
+        node.publishers.pop(text, None)
+        raise
     return caller
 
 

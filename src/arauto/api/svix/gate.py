@@ -3,7 +3,7 @@
 import re
 from codecs import BOM_UTF8
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 from starlette.responses import Response
@@ -16,7 +16,7 @@ from arauto.api.svix.app import build_app
 from arauto.api.svix.sending import send_message
 from arauto.errors import Refusal
 from arauto.service import answers, keys, portal_links
-from arauto.service.access import PUBLISH, Caller, require
+from arauto.service.access import PUBLISH, require
 from arauto.service.answers import Answer, Subject
 from arauto.service.node import Node
 from arauto.service.tenant_aliases import Finder
@@ -52,27 +52,22 @@ class Gate:
         except Refusal as refusal:
             await refusals.response_of(refusal)(scope, receive, send)
 
-    async def _authenticate(self, token: str) -> Caller:
-        source = portal_links if token.startswith(portal_links.PREFIX) else keys
-        caller: Caller = await source.authenticate(self._node, token)
-        return caller
-
     async def _publish(
         self, app: str, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive
     ) -> bytes:
         node, token = self._node, bearer(headers)
-        if token.startswith(portal_links.PREFIX):
-            caller = await self._authenticate(token)
-        else:
-            caller = node.publishers.get(token) or await keys.authenticate_publisher(node, token)
+        authenticate = partial(
+            portal_links.authenticate if _is_link(token) else keys.authenticate_publisher, node, token
+        )
+        caller = node.publishers.get(token) or await authenticate()
         try:
             require(caller, PUBLISH, caller.tenant_id)
             body, key = (await _body(receive)).removeprefix(BOM_UTF8), headers.get(b"idempotency-key")
-            return await send_message(node, self._finder, caller, app, body, key, scope["query_string"])
+            query = scope["query_string"]
+            return await send_message(node, self._finder, caller, authenticate, app, body, key, query)
         except Refusal as refusal:
-            # A refusal never reaches the commit that checks a cached key, and must tell a revoked one nothing.
             if refusal.status < 429:
-                await self._authenticate(token)
+                await authenticate()
             raise
 
     async def _serve(
@@ -83,7 +78,8 @@ class Gate:
         if scope["path"] in _OPEN:
             return await self._routes(scope, receive, send)
         token = scope["token"] = bearer(headers)
-        scope["caller"] = await self._authenticate(token)
+        authenticate = portal_links.authenticate if _is_link(token) else keys.authenticate
+        scope["caller"] = await authenticate(self._node, token)
         body = b""
         if scope["method"] in ("POST", "PUT", "PATCH"):
             body = as_json(scope, await _body(receive))
@@ -115,6 +111,10 @@ class Gate:
         caller, shown = scope["caller"], msgspec.json.decode(answer, type=_Shown)
         tenant = await self._finder.tenant_id(caller.environment, path[1]) if path[1] else shown.id
         return Subject(caller.environment, tenant, shown.id if shown.payload else None)
+
+
+def _is_link(token: str) -> bool:
+    return token.startswith(portal_links.PREFIX)
 
 
 async def _body(receive: Receive) -> bytes:

@@ -4,6 +4,7 @@ An event has one idempotency key. It is the `eventId` if there is one, and the r
 event's metadata, to tell a repeat of that request from another that reuses the `eventId`.
 """
 
+from collections.abc import Awaitable, Callable
 from hashlib import blake2s
 from typing import Annotated, Any
 from urllib.parse import parse_qsl
@@ -19,7 +20,7 @@ from arauto.clock import DAY, HOUR, to_datetime, to_instant
 from arauto.errors import Conflict, Invalid, NotFound
 from arauto.ledger.admission import Publication
 from arauto.service import expiries, walks
-from arauto.service.access import PUBLISH, Caller, require
+from arauto.service.access import Caller
 from arauto.service.drafts import decode
 from arauto.service.forms import read_form
 from arauto.service.node import Node
@@ -56,18 +57,24 @@ _decoder = msgspec.json.Decoder(MessageIn)
 
 
 async def send_message(
-    node: Node, finder: Finder, caller: Caller, app: str, body: bytes, key: bytes | None, query: bytes
+    node: Node,
+    finder: Finder,
+    caller: Caller,
+    authenticate: Callable[[], Awaitable[Caller]],
+    app: str,
+    body: bytes,
+    key: bytes | None,
+    query: bytes,
 ) -> bytes:
-    require(caller, PUBLISH, caller.tenant_id)
+    """`caller` may be a remembered one, which is good only for publishing. `authenticate` reads it afresh."""
     message = decode(_decoder, body)
     # A colon is not allowed in an eventId, so the two kinds of key cannot meet.
     request = f"request:{blake2s(key, digest_size=16).hexdigest()}" if key else None
     event = _publication(await tenant_id_of(finder, caller, app), message, request)
     await publish(node, caller, (event,))
     if isinstance(event.refusal, NotFound) and message.application is not None:
-        tenant = await create_implied(
-            node, finder, caller, app, read_form(ApplicationIn, message.application)
-        )
+        application = read_form(ApplicationIn, message.application)
+        tenant = await create_implied(node, finder, await authenticate(), app, application)
         event = _publication(tenant, message, request)
         await publish(node, caller, (event,))
     if event.refusal:
