@@ -93,6 +93,28 @@ async def test_a_revoked_key_is_told_nothing_on_any_node(start_server, receiver)
         await call(other, "POST", path, body, token=key["key"], key="k", expect=401)
 
 
+async def test_a_revoked_key_makes_no_application_on_any_node(start_server, receiver):
+    one, other = await start_server(), await start_server()
+    await shop(one, receiver)
+    key = await one.call("POST", "/v1/keys", {"role": "admin"})
+    await call(other, "POST", "/app/shop/msg", message(), token=key["key"])
+    await one.call("DELETE", f"/v1/keys/{key['id']}")
+    brings = message(application={"name": "New", "uid": "new"})
+    await call(other, "POST", "/app/new/msg", brings, token=key["key"], expect=401)
+    await call(one, "GET", "/app/new", expect=404)
+
+
+async def test_a_suppressed_event_cannot_be_resent_by_its_key(arauto, receiver):
+    await arauto.tenant("cortecloud")
+    event = arauto.sample()
+    await arauto.endpoint(receiver.url(), id="erp", event_types=[event["type"]])
+    await arauto.publish(**event)
+    await arauto.publish(**event | {"data": event["data"] | {"n": 0}}, idempotency_key="repeat")
+    await call(arauto, "POST", "/app/acme/msg/repeat/endpoint/erp/resend", expect=409)
+    await arauto.drain()
+    assert len(receiver.at()) == 1
+
+
 async def test_tenants_of_other_contracts_keep_their_rules(arauto, receiver, svix, connect):
     await arauto.tenant("codewo", metadata={"seats": 3})
     created = await arauto.endpoint(receiver.url())

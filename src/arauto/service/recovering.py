@@ -43,6 +43,8 @@ async def resend_in(change: Change, endpoint: Endpoint, event: Event, delivery: 
     tx, now = change.tx, change.now
     if event.kind == events.TEST:
         raise Conflict("A test is tried once. Send a new test instead.")
+    if event.kind == events.SUPPRESSED:
+        raise Conflict("This event repeats the id of an earlier one, so it is never sent.")
     require_sending(change.tenant, endpoint)
     if event.data is None:
         raise Conflict("This event's data has been erased, so it cannot be sent again.")
