@@ -195,3 +195,25 @@ async def test_an_import_pauses_and_resumes_many_each_as_its_contract_says(accou
         actions = [entry["action"] for entry in log["data"][:3]]
         assert actions == ["endpoint.resumed", "endpoint.paused", "endpoint.changed"]
     assert (await left_out.states(), len(left_out.got)) == (["pending"] * 12, 12)
+
+
+async def test_an_import_works_off_a_backlog_of_retries_a_step_to_a_commit(account, small_steps, monkeypatch):
+    a = await account()
+    await waiting_retries(a, 35)
+    await a.act("pause")
+    database, hastened = a.server.node.database, []
+    write, waiting = database.write, ("SELECT count(*) FROM pending WHERE due_at > $1", a.clock.now())
+
+    async def counted(work, **options):
+        async def counting(tx):
+            before = await tx.value(*waiting)
+            return await work(tx), before - await tx.value(*waiting)
+
+        result, count = await write(counting, **options)
+        hastened.append(count)
+        return result
+
+    monkeypatch.setattr(database, "write", counted)
+    await import_states([a], "active", name="Moved")
+    await a.drain()
+    assert (max(hastened), await a.states()) == (lifecycle.STEP, ["delivered"] * 35)

@@ -69,6 +69,8 @@ class Run:
         self._tenants: dict[int, views.ImportedTenant] = {}
         self._endpoints: dict[int, views.ImportedEndpoint] = {}
         self._unlogged: list[audit.Entry] = []
+        # Groups of endpoints whose resume takes more than one step. With any, the run must not be committed.
+        self.unfinished: list[list[Endpoint]] = []
 
     def outcomes(self) -> tuple[list[views.ImportedTenant], list[views.ImportedEndpoint]]:
         return [self._tenants[n] for n in sorted(self._tenants)], [
@@ -168,8 +170,8 @@ class Run:
         await lifecycle.save_many(self._tx, [after for _, after in edits], self._now)
         if to_pause:
             await lifecycle.pause_many(self._tx, to_pause, "manual", self._now)
-        while to_resume and not await lifecycle.resume_many(self._tx, to_resume, self._now):
-            pass
+        if to_resume and not await lifecycle.resume_many(self._tx, to_resume, self._now):
+            self.unfinished.append(to_resume)
         if new:
             version = await stored.touch(self._tx, *{endpoint.tenant for endpoint in new})
             await endpoints.create_many(self._tx, [replace(endpoint, version=version) for endpoint in new])

@@ -10,12 +10,14 @@ from pydantic import BaseModel, ConfigDict, Field, SkipValidation
 
 from arauto import views
 from arauto.errors import BadRows, Busy, Invalid, Refusal, TooLarge
+from arauto.service import pausing
 from arauto.service.access import ADMINISTER, Caller, require
 from arauto.service.forms import read_form
 from arauto.service.import_run import EndpointRow, Run, TenantRow
 from arauto.service.node import Node
 from arauto.store import tenants as stored
 from arauto.store.database import Tx
+from arauto.store.records import Endpoint
 
 MOST_ROWS = 10_000
 _MOST_ERRORS = 100
@@ -54,11 +56,9 @@ class _Faults:
             raise BadRows([self.found[place] for place in sorted(self.found)]) from None
 
 
-class _Rehearsed(Exception):
-    """Rolls a dry run back."""
-
-    def __init__(self, report: views.Import) -> None:
-        self.report = report
+class _RolledBack(Exception):
+    def __init__(self, report: views.Import, unfinished: list[list[Endpoint]]) -> None:
+        self.report, self.unfinished = report, unfinished
 
 
 async def run(node: Node, caller: Caller, form: ImportForm) -> views.Import:
@@ -73,15 +73,21 @@ async def run(node: Node, caller: Caller, form: ImportForm) -> views.Import:
         await run.take(tenant_rows, endpoint_rows)
         faults.refuse()
         report = views.Import(form.dry_run, *run.outcomes())
-        if form.dry_run:
-            raise _Rehearsed(report)
+        if form.dry_run or run.unfinished:
+            raise _RolledBack(report, run.unfinished)
         return report
 
-    try:
-        report = await node.database.write(work)
-    except _Rehearsed as rehearsed:
-        report = rehearsed.report
-        return replace(report, endpoints=[replace(each, secret=None) for each in report.endpoints])
+    while True:
+        try:
+            report = await node.database.write(work)
+            break
+        except _RolledBack as undone:
+            if form.dry_run:
+                report = undone.report
+                return replace(report, endpoints=[replace(each, secret=None) for each in report.endpoints])
+            # A backlog may be millions of rows, too many to work off under the import's locks.
+            for paused in undone.unfinished:
+                await pausing.prepare_resume(node, paused)
     # This process follows the changes before the caller hears of them.
     await node.directory.catch_up(await node.database.read(stored.counters))
     node.worker.nudge()

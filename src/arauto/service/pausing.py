@@ -1,5 +1,7 @@
 """Pausing and resuming an endpoint by hand."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from arauto import views
@@ -12,6 +14,7 @@ from arauto.service.node import Node
 from arauto.store import endpoints as stored_endpoints
 from arauto.store import tenants
 from arauto.store.database import Tx
+from arauto.store.records import Endpoint
 
 
 async def pause(node: Node, caller: Caller, tenant_id: str, id: str) -> views.Endpoint:
@@ -38,6 +41,26 @@ async def resume(node: Node, caller: Caller, tenant_id: str, id: str, form: Resu
         pass
     node.worker.nudge()
     return await endpoints.get(node, caller, tenant_id, id)
+
+
+class _LastStep(Exception):
+    """Rolls it back."""
+
+
+async def prepare_resume(node: Node, paused: Sequence[Endpoint]) -> None:
+    """Takes all but the last step of resuming these, each in a transaction of its own. They stay paused."""
+    pks, tenant_pks = {each.pk for each in paused}, list({each.tenant for each in paused})
+
+    async def step(tx: Tx) -> None:
+        await tenants.lock(tx, tenant_pks)
+        current = await stored_endpoints.of_tenants(tx, tenant_pks)
+        still = [each for each in current if each.pk in pks and each.state == "paused"]
+        if not still or await lifecycle.resume_many(tx, still, node.clock.now()):
+            raise _LastStep
+
+    with suppress(_LastStep):
+        while True:
+            await node.database.write(step)
 
 
 async def finish_sweeps(node: Node) -> bool:
