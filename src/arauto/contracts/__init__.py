@@ -6,11 +6,12 @@ from arauto.contracts.files import load_contracts
 from arauto.contracts.ids import new_ulid
 from arauto.contracts.keys import Secret, algorithm_of
 from arauto.contracts.patterns import check_type_name, matches
+from arauto.contracts.received import VerificationError
 from arauto.contracts.schemas import Validator
 from arauto.contracts.signer import Request, Signer
 from arauto.contracts.units import parse_duration
 from arauto.contracts.values import Message
-from arauto.contracts.verifier import VerificationError, Verified
+from arauto.contracts.verifier import Verified
 
 __all__ = [
     "LOCALES",

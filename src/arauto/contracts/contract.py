@@ -57,7 +57,8 @@ class Contract:
         self.closed_catalog = catalog.closed
         self.test_event = Samples(spec.test, catalog).test_event
         self.check_attributes = wire.attributes.check
-        self.verify = Verifier(wire, self.tolerance).verify
+        self.verifier = Verifier(wire, self.tolerance)
+        self.verify = self.verifier.verify
 
         self.derived_ids = bool(spec.id.derived_from)
         # A derived id reads the data that `admit` has just parsed for the schema.

@@ -79,7 +79,7 @@ class Template:
     def match(self, text: str) -> dict[str, str] | None:
         """The placeholders' values in a filled-in `text`."""
         found = self._pattern.fullmatch(text)
-        return dict(zip(self.names, found.groups(), strict=True)) if found else None
+        return {name: found[n] for n, name in enumerate(self.names, 1)} if found else None
 
 
 class JsonTemplate(Template):

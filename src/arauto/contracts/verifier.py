@@ -1,48 +1,28 @@
 """Checks a received request against the same templates that rendered it."""
 
 import hmac
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
-from functools import cached_property
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, TypedDict, Unpack
 
 import msgspec
 
 from arauto.clock import SECOND, to_instant
 from arauto.contracts import keys
-from arauto.contracts.payloads import parse
-from arauto.contracts.signatures import Scheme
-from arauto.contracts.template import Template, Values, value_at
-from arauto.contracts.urls import url_values
+from arauto.contracts.received import Header, Places, Received, VerificationError
+from arauto.contracts.signatures import BODY_NAMES, Scheme
+from arauto.contracts.template import Values, value_at
+from arauto.contracts.urls import URL_NAMES, url_values
 from arauto.contracts.wire import Wire
-from arauto.errors import ArautoError, Invalid
+from arauto.errors import Invalid
 
-Reason = Literal[
-    "setup",
-    "missing_header",
-    "malformed_header",
-    "unknown_key",
-    "mismatch",
-    "too_old",
-    "too_new",
-    "malformed_body",
-]
 Secrets = str | Iterable[str] | Mapping[str, str]
-# The headers from which each placeholder can be read.
-_Carriers = dict[str, list[tuple[str, Template]]]
+# From the content that is signed and the signatures on offer, to whether one of them is this key's.
+type _Key = Callable[[bytes, list[str]], bool]
 
-_LONGEST_HEADER = 8192
 # Each ed25519 check reads the whole body again, so a header may not ask for many.
 _MOST_SIGNATURES = 32
-
-
-class VerificationError(ArautoError):
-    """`reason` is for code and the message for people. "setup" is the receiver's fault, not the request's."""
-
-    def __init__(self, reason: Reason, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
 
 
 class Verified(msgspec.Struct, frozen=True):
@@ -55,61 +35,18 @@ class Verified(msgspec.Struct, frozen=True):
     sent_at: int | None
 
 
-class _Received:
-    def __init__(self, wire: Wire, carriers: _Carriers, headers: Mapping[str, str], body: bytes) -> None:
-        self._wire = wire
-        self._carriers = carriers
-        self._headers = {name.lower(): value for name, value in headers.items()}
-        self.body = body
-
-    @cached_property
-    def document(self) -> Any:
-        try:
-            return parse(self.body)
-        except msgspec.DecodeError, ValueError, RecursionError, Invalid:
-            raise VerificationError("malformed_body", "The body is not JSON in UTF-8.") from None
-
-    def header(self, name: str, template: Template) -> dict[str, str]:
-        text = self._headers.get(name.lower(), "").strip()
-        if not text:
-            raise VerificationError("missing_header", f"The request has no {name} header.")
-        found = template.match(text) if len(text) <= _LONGEST_HEADER and text.isascii() else None
-        if found is None:
-            raise VerificationError(
-                "malformed_header", f"The {name} header is not of the form {template.text}"
-            )
-        return found
-
-    def value(self, name: str) -> str | None:
-        """The body is preferred, as a signature covers it."""
-        if name in self._wire.body.paths:
-            found = value_at(self.document, self._wire.body.paths[name])
-            return str(found) if isinstance(found, str | int) else None
-        carriers = self._carriers.get(name, [])
-        present = [carrier for carrier in carriers if carrier[0].lower() in self._headers]
-        if len(present) == 1:
-            return self.header(*present[0])[name]
-        values = {self.header(*carrier)[name] for carrier in present or carriers[:1]}
-        if len(values) > 1:
-            names = " and ".join(header for header, _ in present)
-            raise VerificationError("malformed_header", f"The headers {names} disagree.")
-        return values.pop() if values else None
-
-    def unsigned(self, name: str) -> str | None:
-        try:
-            return self.value(name)
-        except VerificationError:
-            return None
+class _Options(TypedDict, total=False):
+    url: str | None
+    client_key: str | None
+    query_order: str | None
+    signature: str | None
 
 
 class Verifier:
     def __init__(self, wire: Wire, tolerance: int) -> None:
         self._wire = wire
         self._tolerance = tolerance
-        self._carriers: _Carriers = {}
-        for header, template in wire.headers.items():
-            for name in set(template.names) if template.readable else ():
-                self._carriers.setdefault(name, []).append((header, template))
+        self._places = Places(wire)
 
     def verify(
         self,
@@ -118,16 +55,47 @@ class Verifier:
         secrets: Secrets,
         *,
         now: int,
+        **options: Unpack[_Options],
+    ) -> Verified:
+        lowered = {name.lower(): value for name, value in headers.items()}
+        return self.keyed(secrets, **options)(lowered, body, now)
+
+    def keyed(
+        self,
+        secrets: Secrets,
+        *,
         url: str | None = None,
         client_key: str | None = None,
         query_order: str | None = None,
         signature: str | None = None,
-    ) -> Verified:
-        """Every one of the contract's signatures must hold, unless `signature` names the one to check.
+    ) -> Callable[[Mapping[str, str], bytes, int], Verified]:
+        """A function that verifies a request from its headers, named in lower case, its body and the time.
 
+        Every one of the contract's signatures must hold, unless `signature` names the one to check.
         Accepting any would let someone replay a request by removing the one that carries the time.
         `secrets` may map key ids to secrets. A client key's signature is checked when `client_key` is given.
         """
+        checks = self._checks(secrets, client_key, signature)
+        of_url = self._url_values(url, query_order)
+        signs_digest = "body.sha256" in self._wire.signed
+
+        def verify(headers: Mapping[str, str], body: bytes, now: int) -> Verified:
+            received = Received(self._places, headers, body)
+            values = {b"body": body, **of_url}
+            if signs_digest:
+                values[b"body.sha256"] = sha256(body).hexdigest().encode()
+            sent_at = None
+            for check in checks:
+                signed_at = self._check_time(check.signed(received, values), now)
+                if signed_at and not check.scheme.by_client_key:
+                    sent_at = signed_at
+            document = received.document
+            data = value_at(document, self._places.paths["data"])
+            return Verified(received.unsigned("id"), received.unsigned("type"), data, document, sent_at)
+
+        return verify
+
+    def _checks(self, secrets: Secrets, client_key: str | None, signature: str | None) -> list[_Check]:
         schemes = self._wire.schemes
         if signature is not None and (signature not in schemes or schemes[signature].by_client_key):
             raise VerificationError(
@@ -137,18 +105,13 @@ class Verifier:
             secrets = [secrets]
         elif not isinstance(secrets, Mapping):
             secrets = list(secrets)
-        received = _Received(self._wire, self._carriers, headers, body)
-        fixed = {b"body": body} | self._url_values(url, query_order)
-        if "body.sha256" in self._wire.signed:
-            fixed[b"body.sha256"] = sha256(body).hexdigest().encode()
-        sent_at = None
+        checks = []
         for scheme in schemes.values():
             if not scheme.by_client_key and signature in (None, scheme.name):
-                sent_at = self._check(scheme, received, fixed, secrets, now) or sent_at
+                checks.append(_Check(scheme, secrets))
             elif scheme.by_client_key and client_key:
-                self._check(scheme, received, fixed, [client_key], now)
-        data = value_at(received.document, self._wire.body.paths["data"])
-        return Verified(received.unsigned("id"), received.unsigned("type"), data, received.document, sent_at)
+                checks.append(_Check(scheme, [client_key]))
+        return checks
 
     def _url_values(self, url: str | None, query_order: str | None) -> Values:
         if not self._wire.signs_url:
@@ -161,31 +124,6 @@ class Verifier:
             return url_values(url.strip(), query_order, self._wire.signed)
         except (Invalid, ValueError) as error:
             raise VerificationError("setup", str(error)) from None
-
-    def _check(
-        self, scheme: Scheme, received: _Received, fixed: Values, secrets: Iterable[str], now: int
-    ) -> int | None:
-        header = scheme.spec.header
-        found = received.header(header, scheme.value)
-        needed = [name for name in scheme.signs.names if name.encode() not in fixed]
-        signed = {name: found.get(name) or received.value(name) or "" for name in needed}
-        content = scheme.signs.format % (
-            fixed | {name.encode(): text.encode() for name, text in signed.items()}
-        )
-        if isinstance(secrets, Mapping):
-            key_id = found.get("key_id") or received.value("key_id")
-            if key_id is not None and key_id not in secrets:
-                raise VerificationError("unknown_key", f"No secret was given for the key id {key_id!r}.")
-            secrets = secrets.values() if key_id is None else [secrets[key_id]]
-        # An unset variable often arrives as empty text, and anyone can sign with an empty key.
-        usable = [
-            text for secret in secrets if secret and (text := secret.strip()) not in ("", keys.SHARED_PREFIX)
-        ]
-        if not usable:
-            raise VerificationError("setup", "No secret was given.")
-        if not any(_accepts(scheme, found, content, secret) for secret in usable):
-            raise VerificationError("mismatch", f"No signature in {header} matches this request and secret.")
-        return self._check_time(signed, now)
 
     def _check_time(self, signed: dict[str, str], now: int) -> int | None:
         if "sent_at.unix" in signed:
@@ -208,23 +146,85 @@ class Verifier:
         return sent_at
 
 
-def _accepts(scheme: Scheme, found: dict[str, str], content: bytes, secret: str) -> bool:
+class _Check:
+    """One of the contract's signatures, with the secrets that may have made it."""
+
+    def __init__(self, scheme: Scheme, secrets: Iterable[str]) -> None:
+        self.scheme = scheme
+        self._header = Header(scheme.spec.header, scheme.value)
+        self._needed = [name for name in scheme.signs.names if name not in BODY_NAMES + URL_NAMES]
+        # A mapping may change between requests, so its keys are made as each arrives.
+        self._by_key_id = secrets if isinstance(secrets, Mapping) else None
+        self._keys = _keys(scheme, secrets) if self._by_key_id is None else []
+
+    def signed(self, received: Received, values: Values) -> dict[str, str]:
+        """The values that the signature vouches for. `values` has those of the body and the URL."""
+        scheme, found, signed = self.scheme, self._header.read(received.headers), {}
+        for name in self._needed:
+            signed[name] = found.get(name) or received.value(name) or ""
+            values[name.encode()] = signed[name].encode()
+        content = scheme.signs.format % values
+        usable = self._keys
+        if self._by_key_id is not None:
+            usable = _keys(scheme, _named(self._by_key_id, found.get("key_id") or received.value("key_id")))
+        if not usable:
+            raise VerificationError("setup", "No secret was given.")
+        if scheme.each:
+            offered = found["signatures"].split(scheme.spec.separator)[:_MOST_SIGNATURES]
+        else:
+            offered = [found["signature"]]
+        for accepts in usable:
+            if accepts(content, offered):
+                return signed
+        raise VerificationError(
+            "mismatch", f"No signature in {self._header.name} matches this request and secret."
+        )
+
+
+def _named(secrets: Mapping[str, str], key_id: str | None) -> Iterable[str]:
+    if key_id is None:
+        return secrets.values()
+    if key_id not in secrets:
+        raise VerificationError("unknown_key", f"No secret was given for the key id {key_id!r}.")
+    return [secrets[key_id]]
+
+
+def _keys(scheme: Scheme, secrets: Iterable[str]) -> list[_Key]:
+    # An unset variable often arrives as empty text, and anyone can sign with an empty key.
+    usable = [
+        text for secret in secrets if secret and (text := secret.strip()) not in ("", keys.SHARED_PREFIX)
+    ]
     # A public key must never serve as an HMAC key, or whoever knows it could sign.
-    if secret.startswith(keys.PUBLIC_PREFIX) and not scheme.by_client_key:
-        public_key = keys.decode_key(keys.PUBLIC_PREFIX, secret)
-        offered = _offered(scheme, scheme.each_ed25519, found)
-        return any(keys.ed25519_accepts(public_key, _decode(scheme, text), content) for text in offered)
-    expected = scheme.encode(hmac.digest(keys.hmac_key(scheme.spec.key, secret), content, scheme.spec.hash))
-    offered = _offered(scheme, scheme.each, found) if scheme.each else [found["signature"]]
-    return any(hmac.compare_digest(expected, text.encode()) for text in offered)
+    return [
+        _public_key(scheme, secret)
+        if secret.startswith(keys.PUBLIC_PREFIX) and not scheme.by_client_key
+        else _shared_key(scheme, secret)
+        for secret in usable
+    ]
 
 
-def _offered(scheme: Scheme, entry: Template | None, found: dict[str, str]) -> list[str]:
-    """Entries of another form, such as a later version's, are passed over."""
-    if entry is None:
-        return []
-    texts = found["signatures"].split(scheme.spec.separator)[:_MOST_SIGNATURES]
-    return [match["signature"] for text in texts if (match := entry.match(text.strip()))]
+def _shared_key(scheme: Scheme, secret: str) -> _Key:
+    key = keys.hmac_key(scheme.spec.key, secret)
+    entry = scheme.each.format if scheme.each else b"%(signature)s"
+
+    def accepts(content: bytes, offered: list[str]) -> bool:
+        expected = entry % {b"signature": scheme.encode(hmac.digest(key, content, scheme.spec.hash))}
+        return True in [hmac.compare_digest(expected, text.strip().encode()) for text in offered]
+
+    return accepts
+
+
+def _public_key(scheme: Scheme, secret: str) -> _Key:
+    key, entry = keys.decode_key(keys.PUBLIC_PREFIX, secret), scheme.each_ed25519
+
+    def accepts(content: bytes, offered: list[str]) -> bool:
+        # Entries of another form, such as a later version's, are passed over.
+        signatures = [
+            found["signature"] for text in offered if entry and (found := entry.match(text.strip()))
+        ]
+        return any(keys.ed25519_accepts(key, _decode(scheme, text), content) for text in signatures)
+
+    return accepts
 
 
 def _decode(scheme: Scheme, text: str) -> bytes:

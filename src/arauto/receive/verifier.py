@@ -38,29 +38,21 @@ class Verifier:
     ) -> None:
         self.contract = load_contract(contract)
         self._clock = clock or Clock()
-        self._options = {
-            "url": url,
-            "client_key": client_key,
-            "query_order": query_order,
-            "signature": signature,
-        }
-        if isinstance(secrets, Mapping):
-            self._secrets: Secrets = secrets
-        else:
+        self._test = self.contract.spec.test
+        self._test_headers = {name.lower() for name in self._test.headers}
+        if not isinstance(secrets, Mapping):
             given = [secrets] if isinstance(secrets, str | bytes) else secrets or ()
-            self._secrets = [_text(secret, "utf-8") for secret in given if secret and secret.strip()]
-            if not self._secrets:
+            secrets = [_text(secret, "utf-8") for secret in given if secret and secret.strip()]
+            if not secrets:
                 raise VerificationError("setup", "No secret was given.")
         if client_key is not None and not (client_key.strip() and self.contract.takes_client_key):
             problem = (
                 "The client key is empty." if not client_key.strip() else "This contract has no client key."
             )
             raise VerificationError("setup", problem)
-        try:
-            self.verify({}, b"")
-        except VerificationError as error:
-            if error.reason == "setup":
-                raise
+        self._verify = self.contract.verifier.keyed(
+            secrets, url=url, client_key=client_key, query_order=query_order, signature=signature
+        )
 
     def verify(self, headers: Headers, body: Body) -> Event:
         """Raises `VerificationError`, and nothing else, for a request that the sender did not sign."""
@@ -68,16 +60,16 @@ class Verifier:
             raise VerificationError("setup", "Give the body as it arrived, in bytes, and not as parsed JSON.")
         raw = body.encode(errors="surrogatepass") if isinstance(body, str) else bytes(body)
         named = _by_name(headers)
-        found = self.contract.verify(named, raw, self._secrets, now=self._clock.now(), **self._options)
+        found = self._verify(named, raw, self._clock.now())
         sent_at = None if found.sent_at is None else to_datetime(found.sent_at)
         return Event(found.id, found.type, found.data, found.body, raw, sent_at, self._is_test(found, named))
 
     def _is_test(self, found: Verified, headers: dict[str, str]) -> bool:
-        rules = self.contract.spec.test
+        rules = self._test
         return (
             (rules.type is not None and found.type == rules.type)
             or (isinstance(found.data, dict) and found.data.get(rules.mark) is True)
-            or any(name.lower() in headers for name in rules.headers)
+            or not self._test_headers.isdisjoint(headers)
         )
 
 
@@ -93,7 +85,7 @@ def _by_name(headers: Headers) -> dict[str, str]:
         if type(value) is not str:
             values = value if isinstance(value, list | tuple) else [value]
             value = ",".join([_text(one) for one in values if one is not None])
-        named[_text(name).lower()] = value
+        named[(name if type(name) is str else _text(name)).lower()] = value
     return named
 
 
