@@ -119,3 +119,10 @@ async def test_a_key_file_survives_a_crash_on_either_side_of_the_commit(start_se
     assert Path(re.search(r"is now in (.*)\.", shown)[1]).read_text().strip() == key
     assert not key_file.with_suffix(".key.new").exists()
     assert {stat.S_IMODE(path.stat().st_mode) for path in key_file.parent.glob("*.key*")} == {0o600}
+
+
+async def test_a_key_file_that_a_first_start_left_empty_is_not_taken_for_the_key(database):
+    (key_file := Path(database).with_suffix(".key")).touch()
+    await (await open_database(database, None)).close()
+    assert len(key := key_file.read_text().strip()) == 64
+    await (await open_database(database, key)).close()

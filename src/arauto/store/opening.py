@@ -138,6 +138,8 @@ async def unlock(tx: Tx, location: str, secret_key: str | None) -> tuple[str, Ci
 
 
 def _first_key(path: Path) -> str:
-    if not path.exists():
+    # A first start that crashed or found the disk full leaves an empty file.
+    if not (path.exists() and key_files.read(path)):
+        path.unlink(missing_ok=True)
         key_files.write(path, key_files.new_key())
     return key_files.read(path)
