@@ -120,6 +120,8 @@ def test_an_open_catalog_s_types_are_listed_with_any_schema():
             "tree": {"$ref": "#/$defs/node", "description": "The tree."},
             "size": {"anyOf": [{"type": "integer"}, {"type": "null"}], "examples": [3]},
             "free": True,
+            # Draft 4 has no such keyword, so it may hold anything.
+            "odd": {"examples": 5},
         },
     }
     options = {"locale": "pt-BR", "event_types": [described("Algo.\n\n- um\n- dois `x`", schema)]}

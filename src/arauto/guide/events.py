@@ -102,8 +102,8 @@ class _Fields:
         page = self._page
         parts = [text(description(page, field))]
         for key, phrase in (("enum", "events.one_of"), ("examples", "events.such_as")):
-            listed = field.get(key) or value_at(field, ("items", key)) or ()
-            if values := [_literal(value) for value in listed if value is not None]:
+            listed = field.get(key) or value_at(field, ("items", key))
+            if isinstance(listed, list) and (values := [_literal(one) for one in listed if one is not None]):
                 parts.append(page.say(phrase, values=page.series(values, "or")))
         return sentences(*parts)
 
