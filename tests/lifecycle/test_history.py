@@ -130,10 +130,25 @@ async def test_a_time_is_read_as_typed_or_refused(account):
     assert (await a.act("recover", 422, since=20270105))["field"] == "since"
 
 
+async def test_a_blank_filter_is_absent_and_spaces_around_one_do_not_count(account):
+    a = await account()
+    a.answer(410)
+    await a.publish()
+    for path, name, value in (
+        ("deliveries", "endpoint_id", a.endpoint["id"]),
+        ("notices", "endpoint_id", a.endpoint["id"]),
+        ("audit", "action", "endpoint.paused"),
+        ("audit", "subject", a.endpoint["id"]),
+    ):
+        assert await a.call("GET", path, **{name: ""}) == await a.call("GET", path)
+        assert (await a.call("GET", path, **{name: f" {value} "}))["data"]
+
+
 async def test_a_bad_filter_cursor_or_id_is_named(account):
     a, b = await account(), await account()
     for name, value in (
         ("state", "FAILED"),
+        ("state", ["failed", "cancelled"]),
         ("limit", 0),
         ("limit", 1001),
         ("cursor", "x"),

@@ -49,7 +49,7 @@ def allowed_methods(request: Request, refusal: HTTPException, *others: str) -> s
 
 
 def _refusing_all_but(known: set[str]) -> Callable[[Request], Awaitable[None]]:
-    """A misspelt filter that was ignored would answer with everything."""
+    """A misspelt filter that was ignored would answer with everything, and a repeated one with only a part."""
 
     async def check(request: Request) -> None:
         if request.scope["path"].startswith("/v1/"):
@@ -60,6 +60,9 @@ def _refusing_all_but(known: set[str]) -> Callable[[Request], Awaitable[None]]:
                     name=name[:256],
                     known=", ".join(sorted(known)) or "none",
                 )
+            for name in request.query_params:
+                if len(set(request.query_params.getlist(name))) > 1:
+                    raise Invalid("The query parameter {name} takes one value.", field=name, name=name)
 
     return check
 

@@ -28,6 +28,7 @@ async def page(
     else:
         await reach(node, caller, READ, tenant_id)
     before = paging.read_cursor(cursor, FOREVER)
+    action, subject = paging.given(action), paging.given(subject)
     found = await node.database.read(
         lambda tx: audit.page(
             tx, caller.environment, tenant_id, before, limit + 1, action=action, subject=subject

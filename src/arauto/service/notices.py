@@ -33,6 +33,7 @@ async def page(
     """Newest first."""
     tenant = await reach(node, caller, READ, tenant_id)
     before = paging.read_cursor(cursor, FOREVER)
+    endpoint_id, recipient_id = paging.given(endpoint_id), paging.given(recipient_id)
     endpoint = None if endpoint_id is None else endpoint_of(tenant, endpoint_id).pk
     found = await node.database.read(
         lambda tx: notices.page(
