@@ -4,7 +4,9 @@ import subprocess
 import sys
 from typing import get_args
 
-from arauto import views
+import typer
+
+from arauto import cli, views
 from arauto.cli.commands import history, keys
 from tests.support.api import SECRET_KEY
 from tests.support.process import ARAUTO, environment
@@ -148,3 +150,14 @@ def test_help_and_completion_load_no_heavy_library():
 def test_the_choices_are_those_of_the_api():
     assert list(keys.Role) == list(get_args(views.Role))
     assert list(history.State) == list(get_args(views.DeliveryState))
+
+
+def test_a_command_is_whole_when_it_is_set_up_alone():
+    def commands(*only):
+        return typer.main.get_command(cli.build(*only)).commands
+
+    everything = commands()
+    for name, command in everything.items():
+        assert getattr(commands(name)[name], "commands", {}).keys() == getattr(command, "commands", {}).keys()
+    assert list(commands("publish")) == ["publish"]
+    assert commands("--help").keys() == everything.keys()

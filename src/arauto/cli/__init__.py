@@ -4,6 +4,7 @@ Each module in `commands` has an `app`, and imports what it needs lazily, so tha
 and completion load no server library.
 """
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -30,7 +31,8 @@ def _root(
     """Arauto sends a product's webhooks. Start with `arauto demo`."""
 
 
-def build() -> typer.Typer:
+def build(command: str = "") -> typer.Typer:
+    """With every command; or, since each takes time to set up, only with the module named for `command`."""
     app = typer.Typer(
         name="arauto",
         callback=_root,
@@ -38,14 +40,18 @@ def build() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-        app.add_typer(import_module(module.name).app)
+    modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in [command] if command in modules else modules:
+        app.add_typer(import_module(f"{commands.__name__}.{name}").app)
     return app
 
 
 def main() -> None:
     try:
-        build()()
+        build(*sys.argv[1:2])()
     except ArautoError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        # Or the interpreter, as it ends, searches every loaded module for garbage.
+        gc.freeze()

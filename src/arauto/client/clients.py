@@ -1,10 +1,10 @@
 """The two clients, which differ only in how they wait."""
 
-import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, Self
+lazy import asyncio
 
 import httpx
 
