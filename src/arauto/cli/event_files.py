@@ -158,11 +158,16 @@ class Events:
             {name: _exactly(value) for name, value in event.items()}, order="sorted"
         )
         digest = sha256(b"%b\n%b" % (self._run, content)).digest()[:16]
-        (times,) = self._seen.execute(
-            "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET times = times + 1 RETURNING times",
-            [digest],
-        ).fetchone()
-        return f"file-{digest.hex()}-{times}"
+        return f"file-{digest.hex()}-{self._times_seen(digest)}"
+
+    def _times_seen(self, digest: bytes) -> int:
+        # RETURNING doubles a statement's cost, and nearly every line is new.
+        if self._seen.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", [digest]).rowcount:
+            return 1
+        again = self._seen.execute(
+            "UPDATE seen SET times = times + 1 WHERE digest = ? RETURNING times", [digest]
+        )
+        return int(again.fetchone()[0])
 
 
 def _cause(error: Exception) -> str:
