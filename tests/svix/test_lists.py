@@ -4,7 +4,7 @@ from functools import partial
 from itertools import combinations
 
 from arauto.clock import HOUR
-from arauto.store import queue, walks
+from arauto.store import counts, queue, walks
 from arauto.store.opening import open_database
 from tests.support.api import iso
 from tests.support.marks import both_databases
@@ -149,7 +149,7 @@ async def test_statistics_from_hourly_counts_equal_those_from_attempts(arauto, r
 
     counted = await stats()
     assert {"success": 6, "fail": 2, "pending": 0, "sending": 0, "canceled": 0} in counted
-    monkeypatch.setattr(walks, "MOST_COUNTED", 0)
+    monkeypatch.setattr(counts, "MOST_COUNTED", 0)
     assert await stats() == counted
     await arauto.node.database.write(lambda tx: tx.run("DELETE FROM attempts"))
     # Those of the first two hours. The third ended too lately for its counts to be trusted.

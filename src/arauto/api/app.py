@@ -8,8 +8,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from arauto import api, portal
-from arauto.api import problems, routes
+from arauto import portal
+from arauto.api import problems, routes, svix
 from arauto.api.document import document
 from arauto.api.routing import allowed_methods
 from arauto.errors import Refusal
@@ -35,10 +35,7 @@ def build_app(node: Node) -> FastAPI:
     app.state.node = node
     for module in pkgutil.iter_modules(routes.__path__, f"{routes.__name__}."):
         app.include_router(import_module(module.name).routes)
-    # A package with an `Adapter` speaks another product's API, and takes its requests ahead of the router.
-    for module in pkgutil.iter_modules(api.__path__, f"{api.__name__}."):
-        if module.ispkg and (adapter := getattr(import_module(module.name), "Adapter", None)):
-            app.add_middleware(adapter, node=node)
+    app.add_middleware(svix.Adapter, node=node)
     portal.mount(app)
     app.openapi = cache(lambda: document(app))  # type: ignore[method-assign]
     return app

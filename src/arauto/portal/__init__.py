@@ -1,7 +1,6 @@
 """The tenant's portal, the operator's console and the API reference: pages over `service`."""
 
 import asyncio
-from importlib import import_module
 
 from fastapi import FastAPI
 from starlette.routing import Route
@@ -9,6 +8,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from arauto.portal.branding import Brand, read_brand
 from arauto.service.node import Node
+lazy from arauto.guide import render
+lazy from arauto.portal.site import build_site, load
 
 _PATHS = ("/portal", "/portal/{rest:path}", "/console", "/console/{rest:path}", "/docs")
 
@@ -23,24 +24,23 @@ class _Deferred:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async with self._loading:
-            site = self._site = self._site or await asyncio.to_thread(self._load)
+            site = self._site = self._site or await asyncio.to_thread(self._build)
         await site(scope, receive, send)
 
-    def _load(self) -> ASGIApp:
-        site: ASGIApp = import_module("arauto.portal.site").build_site(self._app, self._brand)
-        return site
+    def _build(self) -> ASGIApp:
+        # Naming `build_site` imports it, which must happen on this thread too.
+        return build_site(self._app, self._brand)
 
 
 def preload(node: Node) -> None:
     """Starts loading Jinja, Babel and the templates, so that neither start-up nor the first visit waits."""
 
-    def load() -> None:
-        import_module("arauto.portal.site").load()
+    def warm_up() -> None:
+        load()
         # The first guide costs several times what any later one does, whatever their contracts.
-        contract = node.contracts[node.settings.contract]
-        import_module("arauto.guide").render(contract, locale=node.settings.locale, format="fragment")
+        render(node.contracts[node.settings.contract], locale=node.settings.locale, format="fragment")
 
-    asyncio.get_running_loop().run_in_executor(None, load)
+    asyncio.get_running_loop().run_in_executor(None, warm_up)
 
 
 def mount(app: FastAPI) -> None:

@@ -6,7 +6,7 @@ from arauto import views
 from arauto.errors import Forbidden, Invalid, NotFound, Refusal
 from arauto.portal import charts
 from arauto.portal.visit import Pages, Visit
-from arauto.service import activity, audit, endpoints, keys, lookup, paging, portal_links, tenants
+from arauto.service import activity, audit, endpoints, keys, lookup, portal_links, tenants
 from arauto.service.forms import KeyForm, read_form
 from arauto.service.portal_links import PortalLinkForm
 
@@ -57,7 +57,7 @@ async def tenant_detail(visit: Visit) -> Response:
     return visit.render(
         "console/tenant",
         subject=await tenants.get(*on_tenant),
-        endpoints=(await endpoints.page(*on_tenant, None, paging.MOST)).data,
+        endpoints=list((await endpoints.every(*on_tenant)).values()),
         chart=await charts.load(visit, visit.id),
     )
 

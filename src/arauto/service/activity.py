@@ -1,4 +1,4 @@
-"""Figures for charts, for what a paused endpoint has missed, and for the console."""
+"""Figures for charts and statistics, for what a paused endpoint has missed, and for the console."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,7 +10,7 @@ from arauto.service import event_types, tenants
 from arauto.service.access import READ, Caller, require
 from arauto.service.changes import endpoint_of, reach
 from arauto.service.node import Node
-from arauto.store import activity, recoveries, tallies
+from arauto.store import activity, counts, recoveries, tallies
 from arauto.store.activity import Hour, Standing
 from arauto.store.database import Tx
 from arauto.store.records import Endpoint, Tenant
@@ -45,7 +45,7 @@ class Overview:
     backlog: list[tuple[Standing, Count]]
 
 
-async def account(node: Node, caller: Caller, tenant_id: str) -> tuple[views.Tenant, list[EventType], Count]:
+async def summary(node: Node, caller: Caller, tenant_id: str) -> tuple[views.Tenant, list[EventType], Count]:
     """What every page of the portal starts from: the tenant, its catalog and its unread notices."""
     tenant = await reach(node, caller, READ, tenant_id)
     unread = await node.database.read(lambda tx: activity.unread_notices(tx, tenant.pk, _MOST_UNREAD))
@@ -63,6 +63,14 @@ async def hours(
     return await node.database.read(
         lambda tx: activity.hours(tx, caller.environment, tenant_pk, endpoint, to_instant(since))
     )
+
+
+async def counted(
+    node: Node, caller: Caller, tenant_id: str, endpoint_id: str, since: int, until: int
+) -> counts.Counts:
+    endpoint = endpoint_of(await reach(node, caller, READ, tenant_id), endpoint_id)
+    now = node.clock.now()
+    return await node.database.read(lambda tx: counts.of_endpoint(tx, endpoint.pk, since, until, now))
 
 
 async def gaps(node: Node, caller: Caller, tenant_id: str, endpoint_id: str | None = None) -> dict[str, Gap]:

@@ -67,6 +67,11 @@ async def change[T](
     return result
 
 
+async def catch_up(node: Node) -> None:
+    """Has this process follow every change that is committed, without waiting for its next poll."""
+    await node.directory.catch_up(await node.database.read(tenants.counters))
+
+
 def endpoint_of(tenant: Tenant, id: str) -> Endpoint:
     for endpoint in tenant.endpoints.values():
         if endpoint.id == id:

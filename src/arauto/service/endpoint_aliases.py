@@ -5,7 +5,7 @@ from msgspec import UNSET
 from arauto import views
 from arauto.errors import Conflict
 from arauto.ledger import lifecycle
-from arauto.service import endpoints, paging
+from arauto.service import endpoints
 from arauto.service.access import MANAGE, READ, Caller
 from arauto.service.changes import Change, change, endpoint_of, reach
 from arauto.service.forms import EndpointChange, EndpointForm
@@ -66,12 +66,11 @@ async def get(node: Node, caller: Caller, tenant_id: str, id: str) -> Aliased[vi
 
 
 async def every(node: Node, caller: Caller, tenant_id: str) -> dict[int, Aliased[views.Endpoint]]:
-    """By a number that grows with each new endpoint."""
+    """As `endpoints.every`."""
     tenant = await reach(node, caller, READ, tenant_id)
     names = await node.database.read(lambda tx: aliases.of_endpoints(tx, tenant.pk))
-    page = await endpoints.page(node, caller, tenant_id, None, max(paging.MOST, len(tenant.endpoints)))
-    shown = {view.id: view for view in page.data}
-    return {pk: Aliased(shown[e.id], names.get(pk)) for pk, e in tenant.endpoints.items() if e.id in shown}
+    shown = await endpoints.every(node, caller, tenant_id)
+    return {pk: Aliased(view, names.get(pk)) for pk, view in shown.items()}
 
 
 async def walk(node: Node, caller: Caller, tenant_id: str, walk: Walk) -> TwoWayPage[Aliased[views.Endpoint]]:

@@ -33,9 +33,9 @@ async def create(node: Node, caller: Caller, tenant_id: str, form: EndpointForm)
 
 async def create_in(change: Change, form: EndpointForm) -> Endpoint:
     endpoint = replace(drafted(change, form), version=await tenants.touch(change.tx, change.tenant.pk))
-    endpoint = await endpoints.create(change.tx, endpoint)
+    (pk,) = await endpoints.create(change.tx, endpoint)
     await change.log("endpoint.created", endpoint.id, url=endpoint.url)
-    return endpoint
+    return replace(endpoint, pk=pk)
 
 
 def drafted(change: Change, form: EndpointForm) -> Endpoint:
@@ -100,9 +100,17 @@ async def delete(node: Node, caller: Caller, tenant_id: str, id: str) -> None:
 
 async def get(node: Node, caller: Caller, tenant_id: str, id: str) -> views.Endpoint:
     tenant = await reach(node, caller, READ, tenant_id)
-    return (await node.database.read(lambda tx: _shown(tx, node, caller, tenant, [endpoint_of(tenant, id)])))[
-        0
-    ]
+    endpoint = endpoint_of(tenant, id)
+    return (await node.database.read(lambda tx: _shown(tx, node, caller, tenant, [endpoint])))[0]
+
+
+async def every(node: Node, caller: Caller, tenant_id: str) -> dict[int, views.Endpoint]:
+    """Oldest first, by a number that grows with each new endpoint."""
+    tenant = await reach(node, caller, READ, tenant_id)
+    shown = await node.database.read(
+        lambda tx: _shown(tx, node, caller, tenant, [*tenant.endpoints.values()])
+    )
+    return dict(zip(tenant.endpoints, shown, strict=True))
 
 
 async def page(

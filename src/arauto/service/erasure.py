@@ -57,8 +57,7 @@ async def erase_event(node: Node, caller: Caller, tenant_id: str, id: str) -> vi
             await answers.erase(tx, tenant.pk, first.id)
             endpoints = [endpoint for endpoint in tenant.endpoints.values() if endpoint.pk in waiting]
             # The delivery behind a cancelled one may now be due. Scheduling rows lock before the counter.
-            for endpoint in endpoints:
-                await lifecycle.flag(tx, endpoint, now)
+            await lifecycle.flag_many(tx, endpoints, now)
             # A new version makes every lane drop the copies that it holds.
             for endpoint in endpoints:
                 await lifecycle.save(tx, endpoint, endpoint.updated_at)
@@ -91,9 +90,11 @@ async def delete_tenant(node: Node, caller: Caller, id: str) -> None:
     async def work(change: Change) -> None:
         tx, tenant, now = change.tx, change.tenant, change.now
         environment = tenant.environment
-        for endpoint in tenant.endpoints.values():
-            blank = replace(endpoint, url="", options=Options(), credentials=Credentials())
-            await lifecycle.save(tx, replace(blank, state="deleted", sweep=None), now)
+        blanks = [
+            replace(each, url="", state="deleted", sweep=None, options=Options(), credentials=Credentials())
+            for each in tenant.endpoints.values()
+        ]
+        await lifecycle.save_many(tx, blanks, now)
         await tenants.save(
             tx, replace(tenant, name="", attributes="{}", metadata="{}", erased=True, updated_at=now)
         )

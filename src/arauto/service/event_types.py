@@ -13,10 +13,10 @@ from arauto.contracts.payloads import one_line
 from arauto.errors import Conflict, Invalid, NotFound, Refusal
 from arauto.service import paging
 from arauto.service.access import ADMINISTER, READ, Caller, require
-from arauto.service.changes import reach
+from arauto.service.changes import catch_up, reach
 from arauto.service.forms import Form
 from arauto.service.node import Node
-from arauto.store import audit, event_types, tenants
+from arauto.store import audit, event_types
 from arauto.store.database import Tx
 from arauto.store.event_types import Definition, StoredType
 from arauto.store.records import Tenant
@@ -78,7 +78,7 @@ async def put(
         ), not before
 
     stored, created = await node.database.write(work)
-    await _catch_up(node)
+    await catch_up(node)
     return _stored_view(stored), created
 
 
@@ -143,7 +143,7 @@ async def delete(node: Node, caller: Caller, name: str) -> None:
         await _log(tx, caller, "event_type.deleted", name, now)
 
     await node.database.write(work)
-    await _catch_up(node)
+    await catch_up(node)
 
 
 async def get(node: Node, caller: Caller, name: str) -> views.EventType:
@@ -158,7 +158,7 @@ async def page(
 ) -> views.Page[views.EventType]:
     """In order of name. Without `archived`, of both kinds."""
     require(caller, READ)
-    await _catch_up(node)
+    await catch_up(node)
     stored = node.directory.event_types.get(caller.environment, {}).values()
     return _page(
         (_stored_view(s) for s in stored if archived in (None, s.definition.archived)), cursor, limit
@@ -168,7 +168,7 @@ async def page(
 async def catalog(node: Node, caller: Caller, tenant_id: str) -> list[EventType]:
     """The event types that a tenant can subscribe to."""
     tenant = await reach(node, caller, READ, tenant_id)
-    await _catch_up(node)
+    await catch_up(node)
     return catalog_of(node, tenant)
 
 
@@ -231,10 +231,6 @@ def _stored_view(stored: StoredType) -> views.EventType:
 
 def _raw(example: bytes | str | None) -> msgspec.Raw | None:
     return None if example is None else msgspec.Raw(example)
-
-
-async def _catch_up(node: Node) -> None:
-    await node.directory.catch_up(await node.database.read(tenants.counters))
 
 
 async def _log(tx: Tx, caller: Caller, action: str, name: str, now: int, **details: object) -> None:

@@ -16,7 +16,7 @@ from arauto.store.database import Tx
 from arauto.store.events import FOREVER, Event, Extra
 from arauto.store.records import Tenant
 
-_PAGE_BYTES = 8 * 1024 * 1024
+PAGE_BYTES = 8 * 1024 * 1024
 
 
 async def page(
@@ -35,7 +35,7 @@ async def page(
     start, end = to_instant(since) if since else -FOREVER, to_instant(until) if until else FOREVER
     found, more = await node.database.read(
         lambda tx: events.feed(
-            tx, tenant.pk, after=after, limit=limit, max_bytes=_PAGE_BYTES, since=start, until=end, type=type
+            tx, tenant.pk, after=after, limit=limit, max_bytes=PAGE_BYTES, since=start, until=end, type=type
         )
     )
     return views.Feed(

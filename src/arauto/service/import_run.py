@@ -97,7 +97,7 @@ class Run:
                 await self._put_tenants(step, known)
                 await self._put_endpoints(step, known)
                 if self._unlogged:
-                    await audit.add_many(self._tx, self._unlogged)
+                    await audit.add(self._tx, *self._unlogged)
                 step, size, self._unlogged = {}, 0, []
 
     async def _put_tenants(self, step: dict[str, _Rows], known: dict[str, Tenant]) -> None:
@@ -132,7 +132,7 @@ class Run:
             await lifecycle.save_many(self._tx, moved, self._now)
         if new:
             version = await stored.advance(self._tx, "config")
-            pks = await stored.create_many(self._tx, [replace(tenant, version=version) for tenant in new])
+            pks = await stored.create(self._tx, *(replace(tenant, version=version) for tenant in new))
             if len(pks) < len(new):
                 raise Unavailable("One of the tenants was created by someone else meanwhile. Try again.")
             known |= {tenant.id: replace(tenant, pk=pks[tenant.id]) for tenant in new}
@@ -174,7 +174,7 @@ class Run:
             self.unfinished.append(to_resume)
         if new:
             version = await stored.touch(self._tx, *{endpoint.tenant for endpoint in new})
-            await endpoints.create_many(self._tx, [replace(endpoint, version=version) for endpoint in new])
+            await endpoints.create(self._tx, *(replace(endpoint, version=version) for endpoint in new))
 
     def _log(self, tenant_id: str, action: str, subject: str, **details: object) -> None:
         caller = self._caller

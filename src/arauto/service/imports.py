@@ -12,10 +12,10 @@ from arauto import views
 from arauto.errors import BadRows, Busy, Invalid, Refusal, TooLarge
 from arauto.service import pausing
 from arauto.service.access import ADMINISTER, Caller, require
+from arauto.service.changes import catch_up
 from arauto.service.forms import read_form
 from arauto.service.import_run import EndpointRow, Run, TenantRow
 from arauto.service.node import Node
-from arauto.store import tenants as stored
 from arauto.store.database import Tx
 from arauto.store.records import Endpoint
 
@@ -88,8 +88,7 @@ async def run(node: Node, caller: Caller, form: ImportForm) -> views.Import:
             # A backlog may be millions of rows, too many to work off under the import's locks.
             for paused in undone.unfinished:
                 await pausing.prepare_resume(node, paused)
-    # This process follows the changes before the caller hears of them.
-    await node.directory.catch_up(await node.database.read(stored.counters))
+    await catch_up(node)
     node.worker.nudge()
     return report
 

@@ -19,6 +19,8 @@ from arauto.store.database import Database, Tx
 from arauto.store.keys import Key
 
 FIRST_ENVIRONMENT = "production"
+# How the audit log names the key that has no row.
+SETTING_ACTOR = "ARAUTO_API_KEY"
 _CACHED_PUBLISHERS = 10_000
 
 
@@ -30,7 +32,7 @@ async def authenticate(node: Node, text: str) -> Caller:
     hash = hash_of(text)
     own = node.settings.api_key
     if own and hmac.compare_digest(hash, hash_of(own.get_secret_value())):
-        return Caller(FIRST_ENVIRONMENT, "admin", "ARAUTO_API_KEY")
+        return Caller(FIRST_ENVIRONMENT, "admin", SETTING_ACTOR)
     key = await node.database.read(lambda tx: keys.by_hash(tx, hash))
     if key is None:
         raise Unauthorized("This API key is not valid.")

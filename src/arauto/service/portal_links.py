@@ -93,7 +93,7 @@ async def session(node: Node, token: str, *, console: bool = False) -> Session:
     link, tenant_id, key_id = found
     if console != (link.tenant is None) or link.key_proof != _key_proof(node, link.key_pk, token):
         raise _ended()
-    actor, person = key_id or "ARAUTO_API_KEY", None
+    actor, person = key_id or keys.SETTING_ACTOR, None
     if link.person:
         try:
             person = msgspec.json.decode(node.database.cipher.open(link.person, hash.hex()), type=Person)

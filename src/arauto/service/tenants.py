@@ -35,17 +35,15 @@ async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) 
     now, created = node.clock.now(), False
     new = blank(node, caller, id, now)
     if (tenant := await tenants.find(tx, caller.environment, id)) is None:
-        tenant = new
-        created = await tenants.create(tx, tenant) is not None
-        tenant = await tenants.find(tx, caller.environment, id) or tenant
+        created = bool(await tenants.create(tx, new))
+        tenant = await tenants.find(tx, caller.environment, id) or new
     change = await begin(tx, node, caller, tenant)
     before, after = change.tenant, filled(node, change.tenant, form)
     if not created and after == before:
         return before, False
     if after.contract != before.contract:
         require_fit(before, node.contracts[after.contract])
-        for endpoint in before.endpoints.values():
-            await lifecycle.save(tx, endpoint, change.now)
+        await lifecycle.save_many(tx, list(before.endpoints.values()), change.now)
     await tenants.save(tx, replace(after, updated_at=now))
     await tenants.touch(tx, after.pk)
     await change.log("tenant.created" if created else "tenant.changed", id, fields=sorted(form.given()))

@@ -12,13 +12,11 @@ from arauto.service.access import ADMINISTER, MANAGE, PUBLISH, READ, Caller
 from arauto.service.changes import Change, change, endpoint_of, reach
 from arauto.service.node import Node
 from arauto.service.two_way_pages import TwoWayPage, Walk, page_of
-from arauto.store import events, queue, walks
+from arauto.store import erasure, events, queue, walks
 from arauto.store.database import Tx
 from arauto.store.events import Event
 from arauto.store.records import Tenant
-from arauto.store.walks import Counts, ListedAttempt, ListedDelivery, Sieve, Window
-
-_PAGE_BYTES = 8 * 1024 * 1024
+from arauto.store.walks import ListedAttempt, ListedDelivery, Sieve, Window
 
 # An attempt's (delivery, round, turn).
 AttemptKey = tuple[int, int, int]
@@ -46,7 +44,7 @@ async def first_published(node: Node, caller: Caller, tenant_id: str, id: str) -
 
 async def _page(tx: Tx, sizes: Sequence[Sequence[int]], with_data: bool) -> list[views.Event]:
     """The first of these (number, size), as many as fit in a page."""
-    count = events.fitting([size for _, size in sizes], _PAGE_BYTES) if with_data else len(sizes)
+    count = events.fitting([size for _, size in sizes], feed.PAGE_BYTES) if with_data else len(sizes)
     numbers = [number for number, _ in sizes[:count]]
     found = {
         e.number: e for e in await (events.by_numbers if with_data else walks.hollow_events)(tx, numbers)
@@ -127,18 +125,10 @@ async def erase_response(
 ) -> None:
     async def work(change: Change) -> None:
         found = await _find_attempt(change.tx, change.tenant, name, key)
-        await walks.replace_response(change.tx, found, leaving)
+        await erasure.replace_response(change.tx, key, leaving)
         await change.log("response.erased", found.event_id, delivery_id=str(found.delivery))
 
     await change(node, caller, ADMINISTER, tenant_id, work)
-
-
-async def counts(
-    node: Node, caller: Caller, tenant_id: str, endpoint_id: str, since: int, until: int
-) -> Counts:
-    endpoint = endpoint_of(await reach(node, caller, READ, tenant_id), endpoint_id)
-    now = node.clock.now()
-    return await node.database.read(lambda tx: walks.counts(tx, endpoint.pk, since, until, now))
 
 
 async def resend(node: Node, caller: Caller, tenant_id: str, name: str, endpoint_id: str) -> None:

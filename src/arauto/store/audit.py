@@ -35,11 +35,7 @@ def entry(
     return Entry(environment, tenant_id, at, actor, action, subject, msgspec.json.encode(details).decode())
 
 
-async def add(tx: Tx, entry: Entry) -> None:
-    await tx.run(f"INSERT INTO audit ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7)", *astuple(entry))
-
-
-async def add_many(tx: Tx, entries: list[Entry]) -> None:
+async def add(tx: Tx, *entries: Entry) -> None:
     await tx.run(
         f"""INSERT INTO audit ({_COLUMNS}) SELECT * FROM rows($1: environment text, tenant_id text, at bigint,
               actor text, action text, subject text, details text) AS r""",

@@ -52,16 +52,8 @@ async def of_tenants(tx: Tx, tenants: list[int]) -> list[Endpoint]:
     return sorted((_read(tx, row) for row in rows), key=lambda endpoint: endpoint.pk)
 
 
-async def create(tx: Tx, endpoint: Endpoint) -> Endpoint:
-    pk = await tx.value(
-        f"INSERT INTO endpoints ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING pk",
-        *_sealed(await _cipher(tx), endpoint),
-    )
-    await tx.run("INSERT INTO schedules (endpoint, tenant) VALUES ($1, $2)", pk, endpoint.tenant)
-    return msgspec.structs.replace(endpoint, pk=pk)
-
-
-async def create_many(tx: Tx, new: list[Endpoint]) -> None:
+async def create(tx: Tx, *new: Endpoint) -> set[int]:
+    """The keys of the new rows."""
     cipher = await _cipher(tx)
     made = await tx.all(
         f"INSERT INTO endpoints ({_COLUMNS}) SELECT * FROM rows($1: {_TYPED}) AS r RETURNING pk, tenant",
@@ -71,6 +63,7 @@ async def create_many(tx: Tx, new: list[Endpoint]) -> None:
         "INSERT INTO schedules (endpoint, tenant) SELECT * FROM rows($1: endpoint bigint, tenant bigint) AS r",
         [tuple(row) for row in made],
     )
+    return {pk for pk, _ in made}
 
 
 async def save(tx: Tx, *changed: Endpoint) -> None:

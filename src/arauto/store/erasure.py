@@ -45,6 +45,12 @@ async def blank_responses(tx: Tx, events: list[int]) -> None:
     )
 
 
+async def replace_response(tx: Tx, attempt: tuple[int, int, int], response: str) -> None:
+    """Of the attempt at this (delivery, round, turn)."""
+    sql = "UPDATE attempts SET response = $4 WHERE delivery = $1 AND round = $2 AND turn = $3"
+    await tx.run(sql, *attempt, response)
+
+
 async def watched(tx: Tx) -> list[tuple[int, int, int]]:
     """The (tenant, event, watch_until) of the events that were erased a moment ago."""
     rows = await tx.all(

@@ -53,17 +53,7 @@ async def page(tx: Tx, environment: str, after: str, limit: int, search: str = "
     return [Tenant(*row) for row in rows]
 
 
-async def create(tx: Tx, tenant: Tenant) -> int | None:
-    """The new row's key, or None if the id is taken."""
-    pk: int | None = await tx.value(
-        f"""INSERT INTO tenants ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
-            ON CONFLICT DO NOTHING RETURNING pk""",
-        *astuple(tenant)[1:12],
-    )
-    return pk
-
-
-async def create_many(tx: Tx, new: list[Tenant]) -> dict[str, int]:
+async def create(tx: Tx, *new: Tenant) -> dict[str, int]:
     """The key of each new row, by id. A tenant whose id is taken is left out."""
     rows = await tx.all(
         f"""INSERT INTO tenants ({_COLUMNS}) SELECT * FROM rows($1: environment text, id text, name text,

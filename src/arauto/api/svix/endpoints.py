@@ -16,6 +16,7 @@ from arauto.clock import DAY
 from arauto.delivery.channel import MASK
 from arauto.errors import Forbidden, Invalid, NotFound
 from arauto.service import (
+    activity,
     endpoint_aliases,
     endpoint_headers,
     endpoints,
@@ -216,5 +217,5 @@ async def get_stats(
     start = instant_of(since) if since else end - _STATS_SPAN
     if end < start:
         raise Invalid("until is before since.", field="until")
-    counts = await walks.counts(node, caller, tenant, id, start, end)
+    counts = await activity.counted(node, caller, tenant, id, start, end)
     return dict(zip(("success", "fail", "pending", "sending", "canceled"), counts, strict=True))

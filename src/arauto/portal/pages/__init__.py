@@ -13,7 +13,7 @@ ROUTES = [
 
 async def enter(visit: Visit) -> None:
     node, caller = visit.node, visit.caller
-    tenant, types, unread = await activity.account(node, caller, caller.tenant_id or "")
+    tenant, types, unread = await activity.summary(node, caller, caller.tenant_id or "")
     contract, catalog = node.directory.contract(tenant.contract), {kind.name: kind for kind in types}
     visit.tenant, visit.contract, visit.catalog = tenant, contract, catalog
     locale = visit.words.locale

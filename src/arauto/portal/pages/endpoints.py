@@ -6,7 +6,7 @@ from arauto import views
 from arauto.contracts import matches
 from arauto.portal import charts
 from arauto.portal.visit import Pages, Visit
-from arauto.service import activity, deliveries, endpoints, paging, trials
+from arauto.service import activity, deliveries, endpoints, trials
 from arauto.service.access import MANAGE
 from arauto.service.changes import reach
 from arauto.service.forms import TrialForm, read_form
@@ -17,8 +17,7 @@ _RECENT = 8
 
 
 async def by_id(visit: Visit) -> dict[str, views.Endpoint]:
-    found = await endpoints.page(*visit.on_tenant, None, max(paging.MOST, visit.node.settings.max_endpoints))
-    return {endpoint.id: endpoint for endpoint in found.data}
+    return {endpoint.id: endpoint for endpoint in (await endpoints.every(*visit.on_tenant)).values()}
 
 
 async def managed(visit: Visit) -> views.Endpoint:
