@@ -119,9 +119,17 @@ class Scheduler:
                 touched.add(lane)
         for lane in touched:
             lane.active_at = moment
-            self.tend(lane)
+        if self._writer.has_next:
+            # The database works on the next commit while these requests are rendered.
+            self._loop.call_soon(self._tend_each, touched)
+        else:
+            self._tend_each(touched)
         if batch.more_to_claim or (batch.releases and batch.work_for_others):
             self._writer.look()
+
+    def _tend_each(self, lanes: set[Lane]) -> None:
+        for lane in lanes:
+            self.tend(lane)
 
     def _settled(self, result: Result) -> Lane:
         lane = self.lanes[result.endpoint.pk]

@@ -105,6 +105,11 @@ class Writer:
             self.wake()
 
     @property
+    def has_next(self) -> bool:
+        """Whether publishers are waiting for another commit."""
+        return bool(self._waiters)
+
+    @property
     def idle(self) -> bool:
         return self._task is None and not self._results
 
