@@ -1,35 +1,46 @@
 """Our own forms of SQL, as PostgreSQL takes them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
+
+from msgspec.json import encode
 
 from arauto.store.database import DRAWN, ROWS, columns_of, parameter_count
 
 NUMBERS = "ARRAY(SELECT nextval('numbers') FROM generate_series(1, {count}::bigint) ORDER BY 1)"
+_AS_LITERAL = {"bigint": "bigint", DRAWN: "bigint", "boolean": "boolean"}
+
+type _Column = tuple[Any, ...]
+type _Writer = Callable[[_Column], object]
 
 
 def bind(sql: str, parameters: Sequence[Any]) -> tuple[str, list[Any]]:
     text, tables = _translate(sql)
     values = list(parameters)
-    for parameter, width in tables:
+    for parameter, writers in tables:
         rows = values[parameter]
-        values[parameter], *others = zip(*rows, strict=True) if rows else [()] * width
-        values += map(_shortened, others)
+        columns = zip(*rows, strict=True) if rows else [()] * len(writers)
+        values[parameter], *others = [write(column) for write, column in zip(writers, columns, strict=True)]
+        values += others
     return text, values
 
 
-def _shortened(column: tuple[Any, ...]) -> tuple[Any, ...]:
-    """About half of a commit's columns hold one value, and asyncpg is slow with each element of an array."""
-    alike = column and not isinstance(column[0], bytes) and column.count(column[0]) == len(column)
-    return column[:1] if alike else column
+def _literal(column: _Column) -> str:
+    """asyncpg takes ten times as long over each number of an array."""
+    return f"{{{encode(column)[1:-1].decode()}}}"
+
+
+def _shortened(column: _Column) -> _Column:
+    """Most of a commit's text columns hold one value."""
+    return column[:1] if column and column.count(column[0]) == len(column) else column
 
 
 @lru_cache(maxsize=1024)
-def _translate(sql: str) -> tuple[str, list[tuple[int, int]]]:
-    """The text, and the (parameter, width) of each `rows` form, which becomes an array a column."""
-    tables: list[tuple[int, int]] = []
+def _translate(sql: str) -> tuple[str, list[tuple[int, list[_Writer]]]]:
+    """The text, and each `rows` form's parameter with what turns each of its columns into an array."""
+    tables: list[tuple[int, list[_Writer]]] = []
     count = parameter_count(sql)
 
     def table(match: re.Match[str]) -> str:
@@ -37,14 +48,21 @@ def _translate(sql: str) -> tuple[str, list[tuple[int, int]]]:
         columns = columns_of(match)
         numbers = [int(match[1]), *range(count + 1, count + len(columns))]
         count += len(columns) - 1
-        tables.append((numbers[0] - 1, len(columns)))
-        arrays, picks = list[str](), list[str]()
+        arrays, picks, writers = list[str](), list[str](), list[_Writer]()
         for number, (name, kind) in zip(numbers, columns, strict=True):
-            array = f"${number}::{'bigint' if kind == DRAWN else kind}[]"
+            array, pick = f"${number}::{kind}[]", name
+            if kind in _AS_LITERAL:
+                array = f"${number}::text::{_AS_LITERAL[kind]}[]"
+                writers.append(_literal)
+            elif kind == "text" and picks:
+                # `unnest` fills a shortened column up with NULL.
+                pick = f"coalesce({name}, CASE WHEN cardinality({array}) = 1 THEN ({array})[1] END) AS {name}"
+                writers.append(_shortened)
+            else:
+                writers.append(tuple)
             arrays.append(f"unnest({array}) AS {name}")
-            # `unnest` fills a shortened column up with NULL.
-            filled = f"coalesce({name}, CASE WHEN cardinality({array}) = 1 THEN ({array})[1] END) AS {name}"
-            picks.append(filled if picks else name)
+            picks.append(pick)
+        tables.append((numbers[0] - 1, writers))
         return f"(SELECT {', '.join(picks)} FROM (SELECT {', '.join(arrays)}) AS u)"
 
     return ROWS.sub(table, sql), tables
