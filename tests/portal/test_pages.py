@@ -85,12 +85,19 @@ async def test_the_form_keeps_what_it_does_not_show(arauto, receiver, visitor):
         refused = await client.post(path, data=typed | {field: text})
         assert refused.status_code == 422
         assert re.search(f'value="{text}"[^>]*aria-describedby="{field}-problem"', refused.text)
-    for change in ({"type": [], "patterns": ""}, {"header_value": "x", "header": ""}):
+    for change in (
+        {"type": [], "patterns": ""},
+        {"header_value": "x", "header": ""},
+        {"rate_limit": "1.000"},
+        {"rate_limit": "1,500"},
+    ):
         assert 'class="problem"' in (await client.post(path, data=typed | change)).text
     await client.post(path, data=typed)
     saved = await arauto.call("GET", endpoint["path"])
     assert (saved["event_types"], saved["rate_limit"]) == (["invoice.paid", "order.*", "cart.*"], 0.5)
     assert all(saved[name] == endpoint[name] for name in ("url", "channels", "metadata"))
+    await arauto.call("PATCH", endpoint["path"], {"rate_limit": 1.125})
+    assert 'value="1.1250"' in (await client.get(path)).text
 
 
 @both_databases

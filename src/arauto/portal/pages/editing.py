@@ -1,5 +1,6 @@
 """The form that creates or changes an endpoint."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,6 +20,8 @@ from arauto.service.forms import EndpointChange, EndpointForm, read_form
 pages = Pages()
 
 _TEXTS = ("name", "url", "filter", "rate_limit", "max_concurrency", "client_key", "query_order")
+# A thousand to some readers, and one to others.
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass
@@ -70,12 +73,12 @@ async def _form(
 
 
 def _stored(visit: Visit, endpoint: views.Endpoint) -> Typed:
-    rate, cap = endpoint.rate_limit, endpoint.max_concurrency
+    rate, cap = str(endpoint.rate_limit or "").removesuffix(".0"), endpoint.max_concurrency
     texts = {
         "name": endpoint.name,
         "url": endpoint.url,
         "filter": endpoint.filter or "",
-        "rate_limit": "" if rate is None else str(rate).removesuffix(".0"),
+        "rate_limit": f"{rate}0" if _AMBIGUOUS.fullmatch(rate) else rate,
         "max_concurrency": "" if cap == visit.contract.max_concurrency else str(cap),
         "client_key": "",
         "query_order": endpoint.query_order or "",
@@ -115,6 +118,8 @@ def _read[F: EndpointChange](kind: type[F], visit: Visit, typed: Typed) -> F:
         del values["client_key"]
     if not texts["url"]:
         raise Invalid("Type the address that will receive the events.", field="url")
+    if _AMBIGUOUS.fullmatch(texts["rate_limit"]):
+        raise Invalid("Type the number with no thousands separator.", field="rate_limit")
     if types == []:
         raise Invalid("Choose at least one event type.", field="event_types")
     if not all(name for name, _ in typed.headers):
