@@ -7,7 +7,8 @@ from contextlib import closing
 
 import pytest
 
-from arauto.cli import event_files
+from arauto.cli.event_files import Events
+from arauto.cli.lines import Lines
 from arauto.client import Client
 from arauto.client.exchange import NoAnswer
 from tests.support.process import ARAUTO, environment
@@ -101,10 +102,10 @@ async def test_an_equal_line_from_another_source_is_a_new_event(arauto, run, ask
 @pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
 @pytest.mark.parametrize("read_bytes", [1, 4, 1000])
 def test_every_kind_of_line_end(tmp_path, monkeypatch, end, read_bytes):
-    monkeypatch.setattr(event_files, "_READ_BYTES", read_bytes)
+    monkeypatch.setattr("arauto.cli.lines._READ_BYTES", read_bytes)
     (path := tmp_path / "events.jsonl").write_bytes(end.join([b"{ }", b"", b"{}", b"{}", b""]))
     with path.open("rb") as file:
-        assert list(event_files.Lines(file, path).groups()) == [[(1, b"{ }"), (3, b"{}"), (4, b"{}")]]
+        assert list(Lines(file, path).groups()) == [[(1, b"{ }"), (3, b"{}"), (4, b"{}")]]
 
 
 async def test_other_shapes_of_file(arauto, run, ask, monkeypatch):
@@ -120,7 +121,8 @@ async def test_other_shapes_of_file(arauto, run, ask, monkeypatch):
     assert "UTF-16" in (await run("publish", input=json.dumps(events[0]).encode("utf-16"), status=1)).errors
     assert "Cannot read missing" in (await run("publish", "missing", status=1)).errors
 
-    monkeypatch.setattr(event_files, "MOST_LINE_BYTES", 1000)
+    for module in ("lines", "event_files"):
+        monkeypatch.setattr(f"arauto.cli.{module}.MOST_LINE_BYTES", 1000)
     text = json.dumps({**events[0], "data": "x" * 200_000}) + "\n" + json.dumps(events[1])
     long, after = await ask("publish", "--run", "r", input=text, status=1)
     assert "over the limit of 1000 bytes" in long["error"] and after["line"] == 2 and after["duplicate"]
@@ -159,8 +161,8 @@ def test_reading_takes_flat_memory(tmp_path):
         )
         tracemalloc.start()
         try:
-            with path.open("rb") as file, closing(event_files.Events({}, "")) as events:
-                groups = event_files.Lines(file, path).groups()
+            with path.open("rb") as file, closing(Events({}, "")) as events:
+                groups = Lines(file, path).groups()
                 assert sum(bool(events.read(line)) for group in groups for _, line in group) == count
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -9,6 +9,7 @@ from json.scanner import py_make_scanner  # type: ignore[attr-defined]
 from pathlib import Path
 from typing import Any
 
+from arauto.cli.files import refusal_at
 from arauto.errors import Invalid
 
 _BETWEEN = re.compile(r"[\s,]*")
@@ -24,9 +25,7 @@ def objects(text: str, path: Path, parse_float: Callable[[str], Any] = float) ->
     line_ends = [found.start() for found in re.finditer("\n", text)]
 
     def refusal(at: int, cause: str) -> Invalid:
-        return Invalid(
-            "{path}, line {line}: {cause}.", path=path, line=bisect_left(line_ends, at) + 1, cause=cause
-        )
+        return refusal_at(path, bisect_left(line_ends, at) + 1, cause)
 
     def placed(start: tuple[str, int], strict: bool, scan: Any, *_: Any) -> tuple[Placed, int]:
         try:

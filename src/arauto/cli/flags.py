@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from arauto.cli.parameters import option, set_parameters
+
 # A test holds these to the fields of `Settings`.
 HELP = {
     "database": "A file path or a postgresql:// URL.",
@@ -53,23 +55,14 @@ def with_settings(*names: str) -> Callable[[Callable[..., None]], Callable[..., 
     """Adds these settings, or all, as flags. They reach the command as keyword arguments, None if absent."""
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
-        own = inspect.signature(command)
-        parameters = [p for p in own.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        for name in names or HELP:
-            kind: Any = bool if name in ("allow_http", "courier") else str
-            option = typer.Option(
-                help=HELP[name], show_default=False, metavar="" if kind is bool else "VALUE"
-            )
-            parameters.append(
-                inspect.Parameter(
-                    name,
-                    inspect.Parameter.KEYWORD_ONLY,
-                    default=None,
-                    annotation=Annotated[kind | None, option],
-                )
-            )
-        command.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        set_parameters(command, [*own, *map(_flag, names or HELP)])
         return command
 
     return decorate
+
+
+def _flag(name: str) -> inspect.Parameter:
+    kind: Any = bool if name in ("allow_http", "courier") else str
+    flag = typer.Option(help=HELP[name], show_default=False, metavar="" if kind is bool else "VALUE")
+    return option(name, Annotated[kind | None, flag])

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from arauto.cli import columns, documents, sheets, typed
+from arauto.cli import columns, documents, files, sheets
 from arauto.errors import Invalid, Refusal
 
 # Twice the server's default limit on a request, as a file has indentation and columns that are left out.
@@ -27,10 +27,10 @@ class Plan:
 
     def add_file(self, path: Path, encoding: str) -> None:
         try:
-            text = typed.read_text(path, _MOST_BYTES, encoding)
+            text = files.read_text(path, _MOST_BYTES, encoding)
             if "\0" in text:
-                raise typed.NotText("{path} is not CSV or JSON in UTF-8. Save it as that.", path=path)
-        except typed.NotText as error:
+                raise files.NotText("{path} is not CSV or JSON in UTF-8. Save it as that.", path=path)
+        except files.NotText as error:
             raise Invalid(
                 "{cause} Or name its encoding: --encoding cp1252, or utf-16.", cause=error
             ) from None
@@ -136,7 +136,5 @@ def _json_rows(objects: Iterable[documents.Placed], path: Path) -> Iterator[_Row
 def _listed(cells: dict[str, Any], name: str, line: int, path: Path) -> list[documents.Placed]:
     found = cells.pop(next((key for key in cells if columns.normal(key) == name), name), None) or []
     if not (isinstance(found, list) and all(isinstance(each, documents.Placed) for each in found)):
-        raise Invalid(
-            "{path}, line {line}: {name} must be an array of objects.", path=path, line=line, name=name
-        )
+        raise files.refusal_at(path, line, f"{name} must be an array of objects")
     return found

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 lazy from msgspec import Raw
 
+from arauto.cli.parameters import option, set_parameters
 lazy from arauto.cli.output import Output
 lazy from arauto.client import Client
 
@@ -18,22 +19,13 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 Limit = Annotated[int, typer.Option(min=0, metavar="N", help="The most to list; 0 for all.")]
 Type = Annotated[str | None, typer.Option(help="Only this event type.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+Server = Annotated[str | None, typer.Option(metavar="URL", help="By default ARAUTO_URL.")]
+_ApiKey = Annotated[str | None, typer.Option(metavar="KEY", help="By default ARAUTO_API_KEY.")]
 _TIME = "a time such as 2026-01-31T09:00-03:00, or how long ago, such as 2h."
 Since = Annotated[str | None, typer.Option(metavar="TIME", help=f"From: {_TIME}")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help=f"Up to: {_TIME}")]
 
-_SHARED = [
-    inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
-    for name, default, annotation in (
-        ("as_json", False, AsJson),
-        ("server", None, Annotated[str | None, typer.Option(metavar="URL", help="By default ARAUTO_URL.")]),
-        (
-            "api_key",
-            None,
-            Annotated[str | None, typer.Option(metavar="KEY", help="By default ARAUTO_API_KEY.")],
-        ),
-    )
-]
+_SHARED = [option("as_json", AsJson, False), option("server", Server), option("api_key", _ApiKey)]
 
 
 class Remote(NamedTuple):
@@ -44,8 +36,6 @@ class Remote(NamedTuple):
 
 def remote(command: Callable[..., None]) -> Callable[..., None]:
     """Gives the command a `Remote` as its first argument."""
-    own = inspect.signature(command)
-    parameters = [*list(own.parameters.values())[1:], *_SHARED]
 
     @wraps(command)
     def run(*, as_json: bool, server: str | None, api_key: str | None, **arguments: Any) -> None:
@@ -53,8 +43,8 @@ def remote(command: Callable[..., None]) -> Callable[..., None]:
         with Client(server, api_key, retries=2, parse_float=Raw) as client:
             command(Remote(client, Output(as_json)), **arguments)
 
-    run.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    _, *own = inspect.signature(command).parameters.values()
+    set_parameters(run, [*own, *_SHARED])
     return run
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from arauto.errors import Invalid
+from arauto.cli.files import refusal_at
 
 _DELIMITERS = ",;\t|"
 # Room for a title and some notes above the header.
@@ -20,15 +20,15 @@ def rows(text: str, path: Path, is_column: Callable[[str], bool]) -> Iterator[tu
     """Each row that is not blank: its line, and its cells by heading. A cell with no value is empty."""
     delimiter, header_line, header = _find_header(text, path, is_column)
     if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise _refusal(path, header_line, f"the column {repeated[0]} is there twice")
+        raise refusal_at(path, header_line, f"the column {repeated[0]} is there twice")
     for line, cells in _records(text, path, delimiter):
         if line <= header_line or not any(cells) or cells == header:
             continue
         if len(cells) == 1 < len(header):
-            raise _refusal(path, line, f"this is not a row: it has no {delimiter!r} between cells")
+            raise refusal_at(path, line, f"this is not a row: it has no {delimiter!r} between cells")
         names = header + [""] * (len(cells) - len(header))
         if any(cell for name, cell in zip(names, cells, strict=False) if not name):
-            raise _refusal(
+            raise refusal_at(
                 path, line, f'a cell has no heading; put "quotes" around a value that has {delimiter!r}'
             )
         cells += [""] * (len(names) - len(cells))
@@ -54,7 +54,7 @@ def _find_header(text: str, path: Path, is_column: Callable[[str], bool]) -> tup
     if found is None or any(
         "://" in line and re.search(r"[,;\t|]\S", line) for line in lines[: found[1] - 1]
     ):
-        raise _refusal(
+        raise refusal_at(
             path, 1, "there is no header. The first row names the columns, as in tenant,url,event_types"
         )
     return found
@@ -72,14 +72,10 @@ def _records(text: str, path: Path, delimiter: str) -> Iterator[tuple[int, list[
             yield line, [_tidy(cell) for cell in cells]
             line = reader.line_num + 1
     except csv.Error as error:
-        raise _refusal(path, line, f"a quote is not closed, or is out of place ({error})") from None
+        raise refusal_at(path, line, f"a quote is not closed, or is out of place ({error})") from None
 
 
 def _tidy(cell: str) -> str:
     """`="007"` is how a spreadsheet is told to keep a text as it is."""
     cell = cell.strip().strip("\ufeff\u200b\x1a")
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
-
-
-def _refusal(path: Path, line: int, cause: str) -> Invalid:
-    return Invalid("{path}, line {line}: {cause}.", path=path, line=line, cause=cause)

@@ -1,15 +1,14 @@
 """Values as people type them in a flag or a cell."""
 
 import re
-import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 lazy import msgspec
 
+from arauto.cli.files import read_text
 from arauto.errors import Invalid
 lazy from arauto.contracts.units import parse_duration
 
@@ -52,50 +51,6 @@ def pairs(texts: Iterable[str], separator: str, what: str) -> dict[str, str]:
 
 def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[BinaryIO]:
-    """`-` is standard input."""
-    if str(path) == "-":
-        yield sys.stdin.buffer
-        return
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise Invalid("Cannot read {path}: {cause}.", path=path, cause=error.strerror) from None
-    with file:
-        yield file
-
-
-def read_bytes(path: Path) -> bytes:
-    with opened(path) as file:
-        return file.read()
-
-
-def read_text(path: Path, most_bytes: int, encoding: str = "utf-8") -> str:
-    with opened(path) as file:
-        return decoded(file.read(most_bytes + 1), path, most_bytes, encoding)
-
-
-def decoded(content: bytes, path: Path, most_bytes: int, encoding: str = "utf-8") -> str:
-    if len(content) > most_bytes:
-        raise Invalid("{path} is over the limit of {limit} bytes.", path=path, limit=most_bytes)
-    try:
-        return content.decode(encoding).removeprefix("\ufeff")
-    except LookupError:
-        raise Invalid("There is no encoding {name!r}.", name=encoding) from None
-    except UnicodeDecodeError as error:
-        raise NotText(
-            "{path}, line {line}: this is not {encoding} text. Save the file as UTF-8.",
-            path=path,
-            line=content.count(b"\n", 0, error.start) + 1,
-            encoding=encoding.upper(),
-        ) from None
-
-
-class NotText(Invalid):
-    """A file's bytes are not in the encoding that was expected."""
 
 
 def json_value(text: str, flag: str) -> Any:

@@ -12,7 +12,7 @@ lazy from importlib.resources import files
 import typer
 
 from arauto.cli import contract_options as options
-from arauto.cli import typed
+from arauto.cli.files import read_bytes
 from arauto.cli.remote import group
 from arauto.errors import Invalid
 lazy from arauto.cli.output import Output
@@ -116,7 +116,7 @@ def print_preview(
     contract = load_contract(name, contracts_dir)
     content = None if data is None else os.fsencode(data)
     if data and data.startswith("@"):
-        content = typed.read_bytes(Path(data[1:])).removeprefix(codecs.BOM_UTF8)
+        content = read_bytes(Path(data[1:])).removeprefix(codecs.BOM_UTF8)
     draft = Draft(
         sent_at=options.read_time(at) if at else Clock().now(),
         attributes=options.read_attributes(attributes, contract),

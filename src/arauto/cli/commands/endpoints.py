@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from arauto.cli import typed
+from arauto.cli import files, typed
 from arauto.cli.remote import Endpoint, Remote, Tenant, Yes, confirm, group, remote
 lazy from arauto.cli import columns
 
@@ -34,7 +34,7 @@ _KeyId = Annotated[str | None, typer.Option(help="That secret's key id, where th
 
 
 def _from_file(text: str | None) -> str | None:
-    return typed.read_text(Path(text[1:]), _PEM_BYTES) if text and text.startswith("@") else text
+    return files.read_text(Path(text[1:]), _PEM_BYTES) if text and text.startswith("@") else text
 
 
 def _fields(

@@ -11,10 +11,11 @@ lazy from concurrent.futures import ThreadPoolExecutor
 
 import typer
 
-from arauto.cli import typed
+from arauto.cli import files, typed
 from arauto.cli.remote import Remote, remote
 from arauto.errors import ArautoError
-lazy from arauto.cli.event_files import Events, Group, Lines
+lazy from arauto.cli.event_files import Events, Group
+lazy from arauto.cli.lines import Lines
 lazy from arauto.cli.output import note, progress
 lazy from arauto.client import Client
 lazy from arauto.encoding import encode
@@ -71,7 +72,7 @@ def _publish_file(at: Remote, path: Path, defaults: dict[str, str], run: str) ->
     # A long file is worth waiting out a restart of the server for.
     at.client.retries = 6
     with (
-        typed.opened(path) as file,
+        files.opened(path) as file,
         closing(Events(defaults, run)) as events,
         progress("Publishing", path.stat().st_size if path.is_file() else None) as advance,
     ):

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from arauto.cli.remote import Server
 lazy from arauto.relays.running import run_relay
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ def relay(
             "amqp://HOST?queue=NAME or nats://HOST?stream=NAME.",
         ),
     ],
-    server: Annotated[str | None, typer.Option(metavar="URL", help="By default ARAUTO_URL.")] = None,
+    server: Server = None,
     api_key: Annotated[
         str | None, typer.Option(metavar="KEY", help="A publish key; by default ARAUTO_API_KEY.")
     ] = None,
