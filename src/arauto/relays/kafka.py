@@ -13,7 +13,8 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic  # type: ignore[import-
 from arauto.clock import to_datetime
 from arauto.errors import SetupError
 from arauto.relays.address import Address
-from arauto.relays.entry import Entry, key_of, read_message, refusal_headers
+from arauto.relays.entry import Entry
+from arauto.relays.messages import key_of, read_message, refusal_headers
 from arauto.relays.source import BATCH_BYTES, BATCH_EVENTS, IDLE_S, closing_soon
 
 REQUIRED, OPTIONAL = "topic", ("group", "tls", "cafile", "sasl")

@@ -15,7 +15,8 @@ from nats.js.errors import NotFoundError
 
 from arauto.errors import SetupError
 from arauto.relays.address import Address
-from arauto.relays.entry import Entry, key_of, read_message, refusal_headers
+from arauto.relays.entry import Entry
+from arauto.relays.messages import key_of, read_message, refusal_headers
 from arauto.relays.source import BATCH_BYTES, BATCH_EVENTS, IDLE_S, PATIENCE_S, closing_soon
 
 REQUIRED, OPTIONAL = "stream", ("consumer", "subject", "tls", "cafile", "creds")

@@ -15,7 +15,8 @@ from aiormq.abc import AbstractChannel, DeliveredMessage
 
 from arauto.errors import SetupError
 from arauto.relays.address import Address
-from arauto.relays.entry import Entry, key_of, read_message, refusal_headers
+from arauto.relays.entry import Entry
+from arauto.relays.messages import key_of, read_message, refusal_headers
 from arauto.relays.source import BATCH_BYTES, IDLE_S, closing_soon
 
 REQUIRED, OPTIONAL = "queue", ("prefetch", "heartbeat", "cafile", "certfile", "keyfile")
