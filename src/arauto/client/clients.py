@@ -15,7 +15,7 @@ from arauto.client.endpoints import Endpoints
 from arauto.client.history import History
 from arauto.client.publishing import Publishing
 from arauto.client.records import Records
-from arauto.client.steps import Items, Pause, Request, Steps, Stream, as_stream
+from arauto.client.steps import Items, Request, Steps, Stream, Wait, as_stream
 from arauto.errors import SetupError, Unauthorized
 from arauto.version import VERSION
 
@@ -109,7 +109,7 @@ class Client(_Base[httpx.Client]):
             outcome = None
             if isinstance(step, Items):
                 yield from step.items
-            elif isinstance(step, Pause):
+            elif isinstance(step, Wait):
                 time.sleep(step.seconds)
             else:
                 try:
@@ -155,7 +155,7 @@ class AsyncClient(_Base[httpx.AsyncClient]):
             if isinstance(step, Items):
                 for item in step.items:
                     yield item
-            elif isinstance(step, Pause):
+            elif isinstance(step, Wait):
                 await asyncio.sleep(step.seconds)
             else:
                 try:
@@ -174,7 +174,7 @@ class AsyncClient(_Base[httpx.AsyncClient]):
         return call
 
 
-def _next[T](stream: Stream[T], outcome: object) -> Request | Pause | Items[T] | None:
+def _next[T](stream: Stream[T], outcome: object) -> Request | Wait | Items[T] | None:
     try:
         return stream.send(outcome)
     except StopIteration:

@@ -12,7 +12,7 @@ import httpx
 import msgspec
 
 from arauto import errors, views
-from arauto.client.steps import Items, Pause, Request, Steps, Stream
+from arauto.client.steps import Items, Request, Steps, Stream, Wait
 from arauto.encoding import encode
 from arauto.errors import ArautoError, BadRows, Busy, Invalid, Refusal
 
@@ -75,7 +75,7 @@ class Exchange:
                 wait = max(wait, _asked_wait(outcome))
             if not again or tries == self.retries or wait > _LONGEST_ASKED_WAIT:
                 break
-            yield Pause(wait)
+            yield Wait(wait)
         if isinstance(outcome, httpx.RequestError):
             cause = str(outcome).rstrip(".") or type(outcome).__name__
             raise NoAnswer(f"No answer from {self.url}: {cause}.") from outcome

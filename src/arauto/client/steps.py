@@ -22,7 +22,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Pause:
+class Wait:
     seconds: float
 
 
@@ -33,8 +33,8 @@ class Items[T]:
     items: Iterable[T]
 
 
-type Steps[T] = Generator[Request | Pause, Any, T]
-type Stream[T] = Generator[Request | Pause | Items[T], Any]
+type Steps[T] = Generator[Request | Wait, Any, T]
+type Stream[T] = Generator[Request | Wait | Items[T], Any]
 
 
 class _Blocking(Protocol):
