@@ -6,8 +6,8 @@ from pathlib import Path
 import httpx
 from ada_url import URL
 
-from arauto.client.connecting import reset_as_connect_error
 from arauto.errors import Invalid
+lazy from arauto.client.connecting import reset_as_connect_error
 
 
 def read_target(typed: str) -> str:
