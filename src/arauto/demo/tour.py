@@ -18,8 +18,9 @@ from pydantic import SecretStr
 from rich.console import Console
 from rich.markup import escape
 
-from arauto import portal, views
+from arauto import portal
 from arauto.api.server import bind, serve_http, serving
+from arauto.client import AsyncClient
 from arauto.clock import MINUTE, to_datetime
 from arauto.contracts import Contract
 from arauto.demo.history import add_history
@@ -49,17 +50,17 @@ console = Console(highlight=False, soft_wrap=True)
 async def run_demo(*, once: bool) -> None:
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)
     receiver, key = Receiver(), f"demo_{secrets.token_hex(12)}"
-    async with _servers(receiver, key) as (node, api, receiver_url):
+    async with _servers(receiver, key) as (node, client, receiver_url):
         console.print(
             f"[bold]Arauto[/] is running at {node.settings.base_url}, and a receiver at {receiver_url}.\n"
         )
         receiver.stumbles.add(f"/{_RETRIED}")
         for name, attributes in _ATTRIBUTES.items():
-            contract, tenant = node.contracts[name], f"/v1/tenants/{name}-customer"
-            await _call(api, "PUT", tenant, {"contract": name, "attributes": attributes})
-            created = await _call(api, "POST", f"{tenant}/endpoints", {"url": f"{receiver_url}/{name}"})
-            receiver.customers[f"/{name}"] = contract, msgspec.json.decode(created, type=views.NewEndpoint)
-            await _call(api, "POST", f"{tenant}/events", _sample(contract, node.clock.now()))
+            contract, tenant = node.contracts[name], f"{name}-customer"
+            await client.put_tenant(tenant, contract=name, attributes=attributes)
+            endpoint = await client.create_endpoint(tenant, f"{receiver_url}/{name}")
+            receiver.customers[f"/{name}"] = contract, endpoint
+            await client.publish(tenant, **_sample(contract, node.clock.now()))
             await _await_success(receiver)
         console.print(
             "[bold green]All four arrived and verified,[/] one of them after a failure and a retry.\n"
@@ -70,7 +71,7 @@ async def run_demo(*, once: bool) -> None:
 
 
 @asynccontextmanager
-async def _servers(receiver: Receiver, key: str) -> AsyncIterator[tuple[Node, httpx.AsyncClient, str]]:
+async def _servers(receiver: Receiver, key: str) -> AsyncIterator[tuple[Node, AsyncClient, str]]:
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="arauto-demo-")))
         port = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
@@ -88,20 +89,12 @@ async def _servers(receiver: Receiver, key: str) -> AsyncIterator[tuple[Node, ht
             listener, settings = bind(settings.model_copy(update={"listen": "127.0.0.1:0"}))
         node = await stack.enter_async_context(serving(settings, listener))
         portal.preload(node)
-        api = httpx.AsyncClient(
-            base_url=settings.base_url,
-            headers={"Authorization": f"Bearer {key}"},
-            trust_env=False,
-            timeout=30,
+        http = await stack.enter_async_context(httpx.AsyncClient(trust_env=False))
+        yield (
+            node,
+            AsyncClient(settings.base_url, key, http=http),
+            f"http://127.0.0.1:{port.getsockname()[1]}",
         )
-        yield node, await stack.enter_async_context(api), f"http://127.0.0.1:{port.getsockname()[1]}"
-
-
-async def _call(api: httpx.AsyncClient, method: str, path: str, body: object) -> bytes:
-    response = await api.request(method, path, content=msgspec.json.encode(body))
-    if not response.is_success:
-        raise ArautoError(f"{method} {path} answered {response.status_code}: {response.text}")
-    return response.content
 
 
 def _sample(contract: Contract, now: int) -> dict[str, Any]:
