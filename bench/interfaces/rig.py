@@ -82,6 +82,8 @@ def settings_beside(node: Node) -> Settings:
 def command(node: Node, *arguments: object) -> Cost:
     """Runs `arauto` against the server."""
     env = os.environ | {"ARAUTO_URL": node.url, "ARAUTO_API_KEY": node.key}
+    # An installed command does not compile its modules at each start.
+    env.pop("PYTHONDONTWRITEBYTECODE", None)
     line = [str(Path(sys.executable).with_name("arauto")), *map(str, arguments)]
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), perf_counter()
     megabytes, output = 0.0, None
