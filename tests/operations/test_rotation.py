@@ -124,5 +124,6 @@ async def test_a_key_file_survives_a_crash_on_either_side_of_the_commit(start_se
 async def test_a_key_file_that_a_first_start_left_empty_is_not_taken_for_the_key(database):
     (key_file := Path(database).with_suffix(".key")).touch()
     await (await open_database(database, None)).close()
-    assert len(key := key_file.read_text().strip()) == 64
+    key = key_file.read_text().strip()
+    assert len(key) == 64
     await (await open_database(database, key)).close()
