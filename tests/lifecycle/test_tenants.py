@@ -93,9 +93,18 @@ async def test_a_refused_tenant_is_not_created(server):
     assert (await server.call("PUT", "%20typo", expect=422))["field"] == "tenant"
 
 
-async def test_tenants_are_searched_in_any_case(server):
-    await server.call("PUT", "t-1", {"name": "Padaria Central"})
-    assert [t["id"] for t in (await server.call("GET", "/v1/tenants", search=" CENTRAL "))["data"]] == ["t-1"]
+async def test_tenants_are_searched_in_any_case_and_without_accents(server, monkeypatch):
+    monkeypatch.setattr("arauto.store.tenants._SEARCH_STEP", 2)
+    for n, name in enumerate(["Padaria Central", "AÇÃO", "100%", "Norte", "Estação", "Fundacao"]):
+        await server.call("PUT", f"z-{n}", {"name": name})
+
+    async def found(search, **query):
+        return [t["id"] for t in (await server.call("GET", "/v1/tenants", search=search, **query))["data"]]
+
+    assert await found(" CENTRAL ") == ["z-0"]
+    assert await found("ação") == await found("ACAO") == ["z-1", "z-4", "z-5"]
+    assert await found("ação", limit=2) == ["z-1", "z-4"]
+    assert (await found("%"), await found("Z-3"), await found("Sul")) == (["z-2"], ["z-3"], [])
 
 
 async def test_environments_are_sealed_from_each_other(account, server):

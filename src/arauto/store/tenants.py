@@ -1,5 +1,7 @@
 """Tenants, their locks and their configuration versions."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 
 from msgspec.structs import astuple
@@ -11,12 +13,15 @@ from arauto.store.records import Tenant
 _COLUMNS = (
     "environment, id, name, contract, attributes, metadata, enabled, erased, version, created_at, updated_at"
 )
+_BY_PKS = f"SELECT pk, {_COLUMNS} FROM tenants WHERE pk = ANY($1::bigint[])"
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_SEARCH_STEP = 1_000
 LOCK = "SELECT version FROM tenants WHERE pk = ANY($1::bigint[]) ORDER BY pk FOR NO KEY UPDATE"
 
 
 async def load(tx: Tx, pks: Iterable[int]) -> dict[int, Tenant]:
     wanted = list(pks)
-    rows = await tx.all(f"SELECT pk, {_COLUMNS} FROM tenants WHERE pk = ANY($1::bigint[])", wanted)
+    rows = await tx.all(_BY_PKS, wanted)
     tenants = {row[0]: Tenant(*row) for row in rows}
     for endpoint in await endpoints.of_tenants(tx, wanted):
         tenants[endpoint.tenant].endpoints[endpoint.pk] = endpoint
@@ -40,17 +45,26 @@ async def pks_of(tx: Tx, environment: str, ids: list[str]) -> dict[str, int]:
 
 
 async def page(tx: Tx, environment: str, after: str, limit: int, search: str = "") -> list[Tenant]:
-    """Tenants in order of id, without their endpoints."""
-    rows = await tx.all(
-        f"""SELECT pk, {_COLUMNS} FROM tenants WHERE environment = $1 AND id > $2 AND NOT erased
-            AND ($4 = '' OR replace(lower(id || ' ' || name), lower($4), '') <> lower(id || ' ' || name))
-            ORDER BY id LIMIT $3""",
-        environment,
-        after,
-        limit,
-        search,
-    )
-    return [Tenant(*row) for row in rows]
+    """Tenants in order of id, without their endpoints. `search` is compared here, as SQL folds only ASCII."""
+    wanted, step, found = _folded(search), _SEARCH_STEP if search else limit, list[int]()
+    while len(found) < limit:
+        rows = await tx.many(
+            """SELECT pk, id, name FROM tenants WHERE environment = $1 AND id > $2 AND NOT erased
+               ORDER BY id LIMIT $3""",
+            environment,
+            after,
+            step,
+            width=3,
+        )
+        found += [pk for pk, id, name in rows if wanted in _folded(f"{id} {name}")]
+        if len(rows) < step:
+            break
+        after = rows[-1][1]
+    return [Tenant(*row) for row in await tx.all(f"{_BY_PKS} ORDER BY id", found[:limit])]
+
+
+def _folded(text: str) -> str:
+    return _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold()
 
 
 async def create(tx: Tx, *new: Tenant) -> dict[str, int]:
