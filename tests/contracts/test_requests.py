@@ -175,3 +175,11 @@ def test_a_ulid_and_a_ksuid_hold_their_time():
     assert number(BUILT_IN["codewo"].fresh_id(NOW)[:10], "0123456789ABCDEFGHJKMNPQRSTVWXYZ") == NOW
     base62 = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
     assert number(BUILT_IN["svix"].fresh_id(NOW)[4:], base62) >> 128 == NOW // 1000 - 1_400_000_000
+
+
+def test_uuids_of_one_second_start_alike_and_successive_seconds_spread_out():
+    new = BUILT_IN["github"].fresh_id
+    ids = {new(NOW - NOW % 1000 + ms) for ms in range(1000)}
+    assert (len(ids), len({id[:4] for id in ids})) == (1000, 1)
+    assert {(uuid.UUID(id).version, uuid.UUID(id).variant) for id in ids} == {(4, uuid.RFC_4122)}
+    assert len({new(NOW + 1000 * second)[0] for second in range(30)}) == 16

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
-from secrets import token_hex
 from typing import Any, Unpack
+from uuid import uuid7
 
 from arauto.client.exchange import Exchange, NoAnswer, at
 from arauto.client.fields import EventFields, Id, NewEvent
@@ -147,8 +147,11 @@ class Publishing(Exchange):
 
 
 def _with_key(event: Mapping[str, Any]) -> Mapping[str, Any]:
-    """The key is made before the first try, so a retry cannot make a second event."""
-    return event if event.get("idempotency_key") is not None else {**event, "idempotency_key": token_hex(16)}
+    """The key is made before the first try, so a retry cannot make a second event.
+
+    Keys in order of time fall at the end of the server's index, where random ones would each change a page.
+    """
+    return event if event.get("idempotency_key") is not None else {**event, "idempotency_key": uuid7().hex}
 
 
 def _written(event: NewEvent) -> bytes | Refused:

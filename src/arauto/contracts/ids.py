@@ -26,6 +26,8 @@ _BYTE_TO_CROCKFORD = _CROCKFORD.encode() * 8
 _BASE62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BASE62_PAIRS = [high + low for high in _BASE62 for low in _BASE62]
 _KSUID_EPOCH = 1_400_000_000
+# 65,536 over the golden ratio: it spreads successive seconds evenly, for receivers that shard by id.
+_SCATTER = 40_503
 _SOURCES = ("environment", "tenant", "type", "occurred_at", "data")
 
 
@@ -40,7 +42,8 @@ def new_ulid(now: int) -> str:
 
 
 def new_uuid(now: int) -> str:
-    bits = _random.getrandbits(128)
+    """Of version 4, but those of one second share four digits, and so a few pages of a long history's index."""
+    bits = (now // SECOND * _SCATTER & 0xFFFF) << 112 | _random.getrandbits(112)
     digits = bits.to_bytes(16).hex()
     return (
         f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-{'89ab'[bits >> 62 & 3]}{digits[17:20]}-{digits[20:]}"

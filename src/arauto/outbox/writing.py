@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypedDict, Unpack
-from uuid import UUID
+from uuid import UUID, uuid7
 
 from arauto.encoding import encode
 from arauto.errors import Invalid
@@ -52,6 +52,8 @@ def _row(tenant: Name, type: str, data: object, options: Options) -> dict[str, o
         raise TypeError(f"An event has no {unknown!r}.")
     row: dict[str, object] = {"tenant": _text("tenant", tenant), "type": _text("type", type)}
     row["data"] = encode(data).decode()
+    # In order of time, which suits the server's index of keys better than the column's default does.
+    row["token"] = str(uuid7())
     extra = {name: value for name, value in options.items() if value is not None}
     if "idempotency_key" in extra:
         row["idempotency_key"] = _text("idempotency_key", extra.pop("idempotency_key"))
