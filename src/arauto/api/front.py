@@ -9,7 +9,7 @@ import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from arauto.api import problems
-from arauto.api.bodies import Body, Room, as_json
+from arauto.api.bodies import JSON_TYPE, Body, Room, as_json
 from arauto.clock import SECOND
 from arauto.errors import Invalid, Refusal, Unauthorized
 from arauto.ledger.admission import Publication
@@ -22,7 +22,6 @@ from arauto.settings import MIB
 
 _FORM_BYTES = MIB
 _SMALL_BATCH_BYTES = 32 * 1024
-_JSON = (b"content-type", b"application/json")
 
 
 class Front:
@@ -70,7 +69,7 @@ class Front:
             {
                 "type": "http.response.start",
                 "status": 202,
-                "headers": [_JSON, (b"content-length", b"%d" % len(answer))],
+                "headers": [JSON_TYPE, (b"content-length", b"%d" % len(answer))],
             }
         )
         await send({"type": "http.response.body", "body": answer})
@@ -93,17 +92,9 @@ class Front:
                 raise event.refusal
         except Refusal as refusal:
             if refusal.status < 429:
-                await self._check_key(key)
+                await keys.authenticate_publisher(self.node, key)
             raise
         return receipt(event)
-
-    async def _check_key(self, key: str) -> None:
-        """A refusal never reaches the commit that checks the key, and must tell a revoked key nothing."""
-        try:
-            await keys.authenticate_publisher(self.node, key)
-        except Unauthorized:
-            self.node.publishers.pop(key, None)
-            raise
 
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]
@@ -126,7 +117,7 @@ class Front:
         await publish(self.node, caller, [event for event in events if isinstance(event, Publication)])
         results = [_result(event) for event in events]
         if not any("id" in result for result in results):
-            await self._check_key(key)
+            await keys.authenticate_publisher(self.node, key)
         return msgspec.json.encode({"results": results})
 
     async def _guard(

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from arauto.api.front import Front, bearer, receipt, single_event
-from arauto.errors import Refusal, Unavailable
+from arauto.errors import Refusal, Unauthorized, Unavailable
 from arauto.ledger.admission import Admitted
 from arauto.service.access import Caller
 from arauto.service.publishing import admit_at_once, store
@@ -51,11 +51,11 @@ class Gathering:
             key = bearer(group[0][1])
         # A rate limit is counted request by request.
         caller = None if node.throttle else node.publishers.get(key)
-        admitted, replies, now = [], [], node.clock.now()
+        admitted, together, now = [], [], node.clock.now()
         for request in group:
             if caller and (entry := self._admit(caller, request, now)):
                 admitted.append(entry)
-                replies.append(request[3])
+                together.append(request)
             else:
                 self._spawn(self._publish_alone(*request))
         if not (caller and admitted):
@@ -64,11 +64,13 @@ class Gathering:
         try:
             await store(node, caller, admitted)
             answers = [event.refusal or receipt(event) for event, _, _, _ in admitted]
+        except Unauthorized:
+            for request in together:
+                self._spawn(self._publish_alone(*request))
+            return
         except Exception as error:
-            answers = [refusal := _as_refusal(error)] * len(replies)
-            if refusal.status == 401:
-                node.publishers.pop(key, None)
-        for reply, answer in zip(replies, answers, strict=True):
+            answers = [_as_refusal(error)] * len(together)
+        for (_, _, _, reply), answer in zip(together, answers, strict=True):
             reply(answer)
 
     def _admit(self, caller: Caller, request: _Request, now: int) -> Admitted | None:
