@@ -46,7 +46,7 @@ async def follow_up(
     contracts: Mapping[str, Contract],
 ) -> None:
     """What the few results that are not plain successes lead to. Runs after `record`'s statements."""
-    outdated, arrived_anyway, exhausted, counted = [], [], [], []
+    outdated, exhausted, counted = [], [], []
     for result in results:
         tenant = current[result.tenant.pk]
         endpoint, unchanged = tenant.endpoints.get(result.endpoint.pk), is_unchanged(result, tenant)
@@ -54,14 +54,12 @@ async def follow_up(
         if result.counts and (unchanged or (result.ok and endpoint and endpoint.state == "active")):
             counted.append(result)
         if not unchanged:
-            outdated.append(result.job.message.delivery_number)
-        if result.ok and not unchanged:
-            # A pause or deletion may have cancelled it while it was in flight.
-            arrived_anyway.append(result.job.message.delivery_number)
-        elif not result.ok and result.next_attempt_at is None:
+            outdated.append((result.job.message.delivery_number, result.ok))
+        if not result.ok and result.next_attempt_at is None:
             exhausted.append(result)
-    await queue.mark(tx, arrived_anyway, None)
-    await queue.drop_orphans(tx, outdated)
+    # A pause or deletion may have cancelled these while they were in flight.
+    await queue.mark(tx, [number for number, arrived in outdated if arrived], None)
+    await queue.drop_orphans(tx, [number for number, _ in outdated])
     if exhausted:
         await _exhaust(tx, exhausted, batch.now)
     for result, reason in (
