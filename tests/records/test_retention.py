@@ -106,7 +106,7 @@ async def test_an_attempt_in_flight_is_no_orphan(start_server, receiver, tmp_pat
         pass
     release.set()
     await arauto.drain()
-    assert (await counts(arauto)).get("attempts") == (None if resent else 1)
+    assert not {"events", "deliveries", "attempts"} & (await counts(arauto)).keys()
     await wait(arauto, "2h")
     assert await counts(arauto) == {"tenants": 1}
 

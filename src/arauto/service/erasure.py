@@ -37,7 +37,7 @@ ENDPOINTS_PER_STEP = 5
 _WATCHED_PER_STEP = 200
 
 
-def flight_time(node: Node) -> int:
+def _flight_time(node: Node) -> int:
     """Longer than an attempt takes, from a change that its node has yet to hear of to its commit."""
     return max(contract.timeout for contract in node.contracts.values()) + MINUTE
 
@@ -53,7 +53,7 @@ async def erase_event(node: Node, caller: Caller, tenant_id: str, id: str) -> vi
         (first,) = await events.by_numbers(tx, numbers[:1])
         namesakes = await events.with_ids(tx, [(tenant.pk, first.id)])
         if numbers := [event.number for event in namesakes if event.data is not None]:
-            waiting = await erasure.erase_data(tx, numbers, now + flight_time(node))
+            waiting = await erasure.erase_data(tx, numbers, now + _flight_time(node))
             await answers.erase(tx, tenant.pk, first.id)
             endpoints = [endpoint for endpoint in tenant.endpoints.values() if endpoint.pk in waiting]
             # The delivery behind a cancelled one may now be due. Scheduling rows lock before the counter.

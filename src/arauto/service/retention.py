@@ -14,7 +14,7 @@ from typing import NamedTuple
 from arauto.clock import HOUR, MINUTE, SECOND
 from arauto.ledger import expiry
 from arauto.ledger.lifecycle import STEP
-from arauto.service.erasure import ENDPOINTS_PER_STEP, TOMBSTONE, flight_time
+from arauto.service.erasure import ENDPOINTS_PER_STEP, TOMBSTONE
 from arauto.service.node import Node
 from arauto.store import audit, notices, purging, retention, tenants
 from arauto.store.database import Row, Tx
@@ -51,7 +51,7 @@ async def purge_events(node: Node) -> bool:
     async def delete(tx: Tx, step: _Step) -> None:
         if await retention.move_bookmark(tx, step.window, step.start, step.end) and step.events:
             await tenants.lock(tx, step.tenants)
-            await _delete_unused(tx, node, step.events, now)
+            await _delete_unused(tx, step.events)
 
     for window in {contract.history for contract in node.contracts.values()}:
         started, scale = monotonic(), 1
@@ -89,8 +89,8 @@ def _passed(events: Sequence[Row], cutoff: int, now: int) -> list[Row]:
     return list(takewhile(lambda event: not cutoff <= event[1] <= now + MINUTE, events))
 
 
-async def _delete_unused(tx: Tx, node: Node, events: list[int], now: int) -> None:
-    kept = await retention.in_use(tx, events, now - flight_time(node))
+async def _delete_unused(tx: Tx, events: list[int]) -> None:
+    kept = await retention.in_use(tx, events)
     await purging.delete_events(tx, [event for event in events if event not in kept])
 
 
@@ -152,7 +152,7 @@ async def _visit(tx: Tx, node: Node, pk: int, after: int, now: int) -> int | Non
     rows = _passed(await purging.first_events(tx, pk, after), cutoff, now)
     old = [number for number, accepted_at in rows if accepted_at < cutoff]
     if events := await purging.one_step_of(tx, old):
-        await _delete_unused(tx, node, events, now)
+        await _delete_unused(tx, events)
     if len(events) < len(old):
         return events[-1]
     after = rows[-1][0] if rows else after

@@ -109,7 +109,7 @@ async def call_off(tx: Tx, deliveries: list[int], missed: str) -> set[int]:
 
 
 async def drop_orphans(tx: Tx, deliveries: list[int]) -> None:
-    """Deletes the attempts of those that retention took meanwhile, as it may a resend that was called off."""
+    """Deletes the attempts of those that were called off in flight, and that retention took meanwhile."""
     if deliveries:
         await tx.run(
             """DELETE FROM attempts WHERE delivery = ANY($1::bigint[])

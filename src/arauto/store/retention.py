@@ -54,15 +54,13 @@ async def events_after(tx: Tx, number: int, limit: int) -> Sequence[Row]:
     )
 
 
-async def in_use(tx: Tx, events: list[int], settled_before: int) -> set[int]:
-    """Those with a delivery that is pending, or was ended so lately that an attempt may yet be recorded."""
+async def in_use(tx: Tx, events: list[int]) -> set[int]:
+    """Those with a pending delivery, and those whose erasure still watches for a response."""
     found = await tx.column(
-        """SELECT event FROM deliveries d WHERE event = ANY($1::bigint[]) AND (
-             (SELECT 1 FROM pending p WHERE p.endpoint = d.endpoint AND p.delivery = d.number) IS NOT NULL
-             OR missed IN ('cancelled', 'skipped') AND (SELECT updated_at FROM endpoints WHERE pk = d.endpoint) > $2)
+        """SELECT event FROM deliveries d WHERE event = ANY($1::bigint[])
+             AND (SELECT 1 FROM pending p WHERE p.endpoint = d.endpoint AND p.delivery = d.number) IS NOT NULL
            UNION ALL SELECT event FROM erased_events WHERE event = ANY($1::bigint[])""",
         events,
-        settled_before,
     )
     return set(found)
 
