@@ -5,6 +5,7 @@ import pytest
 from starlette.responses import Response
 
 from arauto.api.server import serve_http
+from arauto.ledger import tally
 
 
 @pytest.mark.parametrize("turns", range(5))
@@ -24,3 +25,22 @@ async def test_a_connection_that_is_accepted_as_the_server_stops_does_not_hold_i
             writer.close()
             connect(turns)
     assert caplog.text == ""
+
+
+async def test_the_hourly_counts_that_were_waiting_are_written_at_the_stop(
+    start_server, receiver, monkeypatch
+):
+    monkeypatch.setattr(tally, "_FEW", 0)
+    monkeypatch.setattr(tally, "_EVERY_SECONDS", 600)
+    arauto = await start_server()
+
+    async def counted(server):
+        return await server.node.database.read(lambda tx: tx.value("SELECT sum(successes) FROM tallies"))
+
+    await arauto.endpoint(receiver.url())
+    for _ in range(2):
+        await arauto.publish()
+        await arauto.drain()
+    assert await counted(arauto) == 1
+    await arauto.stop()
+    assert await counted(await start_server()) == 2
