@@ -36,6 +36,12 @@ class _HeadTooLarge(Refusal):
 class Connection(HttpToolsProtocol):
     # Those whose clients are behind with reading, longest first, and by how many bytes.
     _unsent: ClassVar[dict[Connection, int]] = {}
+    # What each publish reads. uvicorn's attributes and ours are too many for Python's compact layout.
+    __slots__ = (
+        *("_arriving", "_deaf", "_gathering", "_short", "_since", "_stand_in", "_stray"),
+        *("cycle", "expect_100_continue", "flow", "headers", "loop", "parser", "pipeline"),
+        *("server_state", "timeout_keep_alive_task", "transport", "url"),
+    )
 
     def __init__(self, gathering: Gathering, **options: Any) -> None:
         super().__init__(**options)

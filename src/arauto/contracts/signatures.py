@@ -2,9 +2,9 @@
 
 import hmac
 import re
-from base64 import b64encode
-from binascii import hexlify
+from binascii import b2a_base64, hexlify
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from arauto.contracts import keys
 from arauto.contracts.keys import Secret
@@ -14,6 +14,7 @@ from arauto.contracts.template import Template, Values
 from arauto.contracts.urls import URL_NAMES
 
 BODY_NAMES = ("body", "body.sha256")
+_base64 = partial(b2a_base64, newline=False)
 
 
 class Scheme:
@@ -22,7 +23,7 @@ class Scheme:
         self.name = name
         self.spec = spec
         self.by_client_key = spec.key == "client_key"
-        self.encode: Callable[[bytes], bytes] = hexlify if spec.encoding == "hex" else b64encode
+        self.encode: Callable[[bytes], bytes] = hexlify if spec.encoding == "hex" else _base64
         self.signs = Template(spec.signs, [*names, *BODY_NAMES, *URL_NAMES], (*key, "signs"))
         self.value = Template(spec.value, [*names, "signature", "signatures"], (*key, "value"))
         self.each = self._entry("each", spec.each)
