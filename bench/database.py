@@ -7,13 +7,15 @@ from typing import Any
 import apsw
 import asyncpg
 
+from arauto.store.opening import is_postgres
+
 _BUSY_TIMEOUT_MS = 30_000
 
 
 class Database:
     def __init__(self, location: str) -> None:
         self._location = location
-        self.is_postgres = "://" in location
+        self.is_postgres = is_postgres(location)
 
     def run(self, *statements: str) -> list[tuple[Any, ...]]:
         """Runs them on one connection, and gives the rows of the last."""
