@@ -127,3 +127,14 @@ async def test_a_key_file_that_a_first_start_left_empty_is_not_taken_for_the_key
     key = key_file.read_text().strip()
     assert len(key) == 64
     await (await open_database(database, key)).close()
+
+
+async def test_a_database_made_with_an_empty_key_opens_and_can_be_given_a_real_one(database, caplog):
+    opened = await open_database(database, None)
+    await opened.write(lambda tx: key_check.set_key(tx, ""))
+    await opened.close()
+    (key_file := Path(database).with_suffix(".key")).write_text("")
+    await (await open_database(database, None)).close()
+    assert "rotate-key" in caplog.text
+    await db("rotate-key", database=database, secret_key=None)
+    assert len(key_file.read_text().strip()) == 64

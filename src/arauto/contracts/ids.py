@@ -26,7 +26,7 @@ _BYTE_TO_CROCKFORD = _CROCKFORD.encode() * 8
 _BASE62 = string.digits + string.ascii_uppercase + string.ascii_lowercase
 _BASE62_PAIRS = [high + low for high in _BASE62 for low in _BASE62]
 _KSUID_EPOCH = 1_400_000_000
-# 65,536 over the golden ratio: it spreads successive seconds evenly, for receivers that shard by id.
+# 65,536 over the golden ratio, so that successive seconds start with different digits.
 _SCATTER = 40_503
 _SOURCES = ("environment", "tenant", "type", "occurred_at", "data")
 

@@ -170,7 +170,8 @@ class _Check:
         if not usable:
             raise VerificationError("setup", "No secret was given.")
         if scheme.each:
-            offered = found["signatures"].split(scheme.spec.separator)[:_MOST_SIGNATURES]
+            entries = found["signatures"].split(scheme.spec.separator)[:_MOST_SIGNATURES]
+            offered = [text.strip() for text in entries]
         else:
             offered = [found["signature"]]
         for accepts in usable:
@@ -209,7 +210,7 @@ def _shared_key(scheme: Scheme, secret: str) -> _Key:
 
     def accepts(content: bytes, offered: list[str]) -> bool:
         expected = entry % {b"signature": scheme.encode(hmac.digest(key, content, scheme.spec.hash))}
-        return True in [hmac.compare_digest(expected, text.strip().encode()) for text in offered]
+        return True in [hmac.compare_digest(expected, text.encode()) for text in offered]
 
     return accepts
 
@@ -219,9 +220,7 @@ def _public_key(scheme: Scheme, secret: str) -> _Key:
 
     def accepts(content: bytes, offered: list[str]) -> bool:
         # Entries of another form, such as a later version's, are passed over.
-        signatures = [
-            found["signature"] for text in offered if entry and (found := entry.match(text.strip()))
-        ]
+        signatures = [found["signature"] for text in offered if entry and (found := entry.match(text))]
         return any(keys.ed25519_accepts(key, _decode(scheme, text), content) for text in signatures)
 
     return accepts

@@ -4,7 +4,7 @@ from arauto.errors import SetupError
 
 TABLE = "arauto_outbox"
 
-# `data` is text because jsonb reorders keys. `token` is random so that it names one row for good, which
+# `data` is text because jsonb reorders keys. `token` is unique so that it names one row for good, which
 # `id` does not: it starts again in a table that is made again, and is the same in every other database.
 _TABLE = f"""CREATE TABLE IF NOT EXISTS {TABLE} (
     id {{id}},

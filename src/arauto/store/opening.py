@@ -1,5 +1,6 @@
 """Opening a database: connect, migrate under a lock, and check the secret key."""
 
+import logging
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,6 +13,8 @@ from arauto.store.cipher import Cipher
 from arauto.store.database import Database, Tx
 lazy from arauto.store.postgres import Postgres
 lazy from arauto.store.sqlite import Sqlite
+
+log = logging.getLogger("arauto")
 
 _OURS = "The database in ARAUTO_DATABASE"
 
@@ -134,12 +137,17 @@ async def unlock(tx: Tx, location: str, secret_key: str | None) -> tuple[str, Ci
         secret_key = key_files.read(path)
     if (cipher := await key_check.try_key(tx, secret_key)) is None:
         raise SetupError(f"{source} is not the secret key that this database was encrypted with.")
+    if not secret_key:
+        log.warning(
+            "%s is empty, so it protects nothing. Stop Arauto and run `arauto db rotate-key`.", source
+        )
     return secret_key, cipher
 
 
 def _first_key(path: Path) -> str:
     # A first start that crashed or found the disk full leaves an empty file.
-    if not (path.exists() and key_files.read(path)):
-        path.unlink(missing_ok=True)
+    if path.exists() and not key_files.read(path):
+        path.unlink()
+    if not path.exists():
         key_files.write(path, key_files.new_key())
     return key_files.read(path)

@@ -28,7 +28,7 @@ def bind(sql: str, parameters: Sequence[Any]) -> tuple[str, list[Any]]:
 
 
 def _literal(column: _Column) -> str:
-    """asyncpg takes ten times as long over each number of an array."""
+    """asyncpg is slow with each number of an array. A float here fails the statement."""
     return f"{{{encode(column)[1:-1].decode()}}}"
 
 

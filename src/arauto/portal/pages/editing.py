@@ -119,7 +119,10 @@ def _read[F: EndpointChange](kind: type[F], visit: Visit, typed: Typed) -> F:
     if not texts["url"]:
         raise Invalid("Type the address that will receive the events.", field="url")
     if _AMBIGUOUS.fullmatch(texts["rate_limit"]):
-        raise Invalid("Type the number with no thousands separator.", field="rate_limit")
+        raise Invalid(
+            "This can be read in two ways. Leave out a thousands separator, or end a decimal with one more 0.",
+            field="rate_limit",
+        )
     if types == []:
         raise Invalid("Choose at least one event type.", field="event_types")
     if not all(name for name, _ in typed.headers):
