@@ -164,7 +164,8 @@ async def test_it_ends_with_its_node(start_process, start_server, receiver, end)
 
     async def it_has_a_request():
         nonlocal sent
-        links = [file.readlink().name for file in Path(f"/proc/{pid}/fd").iterdir()]
+        # `resolve` passes over a file that the starting courier has closed meanwhile.
+        links = [file.resolve().name for file in Path(f"/proc/{pid}/fd").iterdir()]
         table = Path("/proc/net/tcp").read_text()
         if any(f" {link[8:-1]} " in table for link in links if link.startswith("socket:")):
             return True
