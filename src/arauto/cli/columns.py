@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from arauto.cli import typed
 from arauto.errors import Invalid
+lazy from arauto.contracts.units import reads_two_ways
 
 _YES = {"true", "t", "yes", "y", "1", "on", "sim", "s", "verdadeiro"}
 _NO = {"false", "f", "no", "n", "0", "off", "não", "nao", "falso"}
@@ -45,7 +46,7 @@ def _state(text: str) -> str:
 
 
 def _number(text: str) -> float:
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+    if reads_two_ways(text):
         raise ValueError(f"{text} can be read in two ways. Write it with no thousands separator")
     if not re.fullmatch(r"\+?\d{0,15}[.,]?\d{1,15}([eE][+-]?\d\d?)?", text):
         raise ValueError(f"{text!r} is not a number")

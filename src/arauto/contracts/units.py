@@ -1,4 +1,4 @@
-"""Durations, waits, sizes and percentages as people write them."""
+"""Durations, waits, sizes, percentages and numbers as people write them."""
 
 import re
 from fractions import Fraction
@@ -10,6 +10,11 @@ _SIZES = {"b": 1, "kb": 1000, "mb": 1000**2, "kib": 1024, "mib": 1024**2}
 _AMOUNT = r"([0-9]{1,15}(?:\.[0-9]{1,9})?)\s*"
 _PART = re.compile(_AMOUNT + r"(ms|min|s|m|h|d)\s*")
 _LONGEST = 36_500 * DAY
+
+
+def reads_two_ways(number: str) -> bool:
+    """Whether, like 1,000, it is a thousand to some readers and one to others."""
+    return re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number) is not None
 
 
 def parse_duration(text: str) -> int:

@@ -1,6 +1,5 @@
 """The form that creates or changes an endpoint."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +7,7 @@ from starlette.responses import Response
 
 from arauto import views
 from arauto.contracts import EventType
+from arauto.contracts.units import reads_two_ways
 from arauto.errors import Conflict, Invalid, Refusal, TooLarge
 from arauto.portal.pages.endpoints import managed
 from arauto.portal.pages.secrets import readable
@@ -20,8 +20,6 @@ from arauto.service.forms import EndpointChange, EndpointForm, read_form
 pages = Pages()
 
 _TEXTS = ("name", "url", "filter", "rate_limit", "max_concurrency", "client_key", "query_order")
-# A thousand to some readers, and one to others.
-_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 @dataclass
@@ -78,7 +76,7 @@ def _stored(visit: Visit, endpoint: views.Endpoint) -> Typed:
         "name": endpoint.name,
         "url": endpoint.url,
         "filter": endpoint.filter or "",
-        "rate_limit": f"{rate}0" if _AMBIGUOUS.fullmatch(rate) else rate,
+        "rate_limit": f"{rate}0" if reads_two_ways(rate) else rate,
         "max_concurrency": "" if cap == visit.contract.max_concurrency else str(cap),
         "client_key": "",
         "query_order": endpoint.query_order or "",
@@ -118,7 +116,7 @@ def _read[F: EndpointChange](kind: type[F], visit: Visit, typed: Typed) -> F:
         del values["client_key"]
     if not texts["url"]:
         raise Invalid("Type the address that will receive the events.", field="url")
-    if _AMBIGUOUS.fullmatch(texts["rate_limit"]):
+    if reads_two_ways(texts["rate_limit"]):
         raise Invalid(
             "This can be read in two ways. Leave out a thousands separator, or end a decimal with one more 0.",
             field="rate_limit",
