@@ -158,6 +158,8 @@ def test_a_command_is_whole_when_it_is_set_up_alone():
 
     everything = commands()
     for name, command in everything.items():
-        assert getattr(commands(name)[name], "commands", {}).keys() == getattr(command, "commands", {}).keys()
+        alone = commands(name)
+        assert getattr(alone[name], "commands", {}).keys() == getattr(command, "commands", {}).keys()
+        assert len(alone) < len(everything), name
     assert list(commands("publish")) == ["publish"]
     assert commands("--help").keys() == everything.keys()

@@ -16,6 +16,24 @@ from arauto.cli import commands
 from arauto.errors import ArautoError
 from arauto.version import VERSION
 
+# Any other command is in the module of its own name.
+_MODULE_OF = {
+    "audit": "records",
+    "delivery": "history",
+    "endpoint": "endpoints",
+    "environment": "keys",
+    "event": "history",
+    "event-type": "event_types",
+    "import": "imports",
+    "key": "keys",
+    "lookup": "records",
+    "notices": "records",
+    "portal-link": "tenants",
+    "recover": "recovery",
+    "resend": "recovery",
+    "tenant": "tenants",
+}
+
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -32,7 +50,7 @@ def _root(
 
 
 def build(command: str = "") -> typer.Typer:
-    """With every command; or, since each takes time to set up, only with the module named for `command`."""
+    """With every command; or, since each takes time to set up, only with the module that has `command`."""
     app = typer.Typer(
         name="arauto",
         callback=_root,
@@ -41,7 +59,8 @@ def build(command: str = "") -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     modules = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [command] if command in modules else modules:
+    own = _MODULE_OF.get(command, command)
+    for name in [own] if own in modules else modules:
         app.add_typer(import_module(f"{commands.__name__}.{name}").app)
     return app
 
