@@ -149,6 +149,13 @@ async def test_a_wrong_key_stops_the_relay_and_sets_nothing_aside(app, server):
         assert app.refusals() == [None]
 
 
+async def test_a_missing_tenant_casts_doubt_on_a_key_that_has_published_nothing(app, server):
+    for tenant in "nobody", "acme", "nobody":
+        app.write(1, tenant=tenant)
+    assert await relay_once(app.location, server) == (1, 2)
+    assert ["another environment" in refusal for refusal in app.refusals()] == [True, False]
+
+
 async def test_trouble_that_is_not_the_events_sets_nothing_aside(app, server, monkeypatch):
     monkeypatch.setattr("arauto.relays.relay._LONGEST_WAIT_S", 0.01)
     monkeypatch.setattr("arauto.relays.relay._LONGEST_ASKED_S", 0.01)

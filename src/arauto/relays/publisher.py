@@ -4,11 +4,23 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 from arauto.client import AsyncClient, NoAnswer
-from arauto.errors import ArautoError, Busy, Conflict, Forbidden, Invalid, SetupError, TooLarge, Unauthorized
+from arauto.errors import (
+    ArautoError,
+    Busy,
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    SetupError,
+    TooLarge,
+    Unauthorized,
+)
 from arauto.relays.entry import Entry
 from arauto.views import Problem, Refused
 
 _ABOUT_THE_EVENT = {400, 403, 404, 409, 413, 422}
+# To a key of another environment every tenant is missing, and the server's advice to create it is then wrong.
+_DOUBT = " But first check that the API key is not another environment's: no event has gone through yet."
 
 
 class NotNow(ArautoError):
@@ -23,6 +35,7 @@ class NotNow(ArautoError):
 class Publisher:
     def __init__(self, client: AsyncClient) -> None:
         self._client = client
+        self._has_published = False
 
     async def check(self) -> None:
         """Returns if the server is there and takes the key. It refuses an empty event only after both."""
@@ -41,7 +54,7 @@ class Publisher:
         async for problem in self._post([entry.event() for entry in left]):
             entry = next(in_order)
             if problem is None or await self._is_repeat(entry, problem):
-                entry.published = True
+                entry.published = self._has_published = True
                 continue
             # Choosing an id takes an admin key. Any other 403 says that the key is for another tenant.
             if problem.status == Forbidden.status and "id" not in entry.fields:
@@ -53,7 +66,8 @@ class Publisher:
                 if [again async for again in self._post([entry.event()])] == [None]:
                     entry.published = True
                     continue
-            entry.refuse(problem.detail)
+            in_doubt = problem.status == NotFound.status and not self._has_published
+            entry.refuse(problem.detail + (_DOUBT if in_doubt else ""))
 
     async def _is_repeat(self, entry: Entry, problem: Problem) -> bool:
         """An event that was written twice under its own key differs from the first only in the source's time."""
