@@ -7,7 +7,7 @@ import pytest
 from arauto import guide
 from arauto.contracts import load_contracts
 from arauto.contracts.spec import Note
-from tests.receiving.signing import CONTRACTS
+from tests.receiving.signing import BUILT_IN, CONTRACTS
 
 # A fact is text that both languages have, or a pair: English, then Portuguese.
 SHARED = [
@@ -48,6 +48,8 @@ FACTS = {
         ("up to 5 attempts", "até 5 tentativas"),
         ("5 failed attempts in a row", "5 tentativas seguidas"),
         ("resuming sends nothing old", "não envia nada antigo"),
+        ("one event that keeps failing", "um evento que falhe sempre"),
+        ("cancelled or skipped", "entrega cancelada ou ignorada"),
         ("by hand gets a new id", "ganha um id novo"),
         ("Never order by `created_at`", "Nunca ordene por `created_at`"),
         "| `contact.*` | `data.contact.id` | `data.contact.updated_at` |",
@@ -65,6 +67,7 @@ FACTS = {
         ("stops the old secret at once", "invalida o segredo antigo na hora"),
         ("Failures never pause", "Falhas nunca pausam"),
         ("are held", "ficam retidas"),
+        ("when it is resumed", "quando ele é retomado"),
     ],
     "cortecloud": [
         "POST\n/webhooks/cortecloud\n\nhost:erp.example.com\n\nhost\n"
@@ -95,6 +98,7 @@ FACTS = {
         ("only the first arrives", "só a primeira chega"),
         ("the fraction is always zero", "a fração é sempre zero"),
         ("source IP", "IP de origem"),
+        ("is what stops a replay", "O que barra a repetição"),
     ],
 }
 
@@ -107,12 +111,26 @@ def test_the_guide_gives_each_fact(name, column, locale):
     assert [fact for fact in facts if fact not in page] == []
 
 
+def test_the_guide_claims_no_more_than_is_sent_and_signed():
+    pages = {name: guide.render(CONTRACTS[name], locale="en") for name in BUILT_IN}
+
+    def saying(words):
+        return {name for name, page in pages.items() if words in page}
+
+    assert saying("is what stops a replay") == {"cortecloud"}
+    assert saying("It does not cover the id either") == {"github", "shopify"}
+    assert saying("`webhook-test: true`, which the signature does not cover") == {"standard", "svix"}
+    assert saying("does not name the event's type") == {"svix"}
+
+
 def test_the_guide_follows_the_file_and_has_a_place_for_every_note(tmp_path):
     sections = get_args(get_type_hints(Note)["section"])
     lines = [
         'extends = "codewo"',
         'delivery.waits = ["7s"]',
         "pause.after_failures = 9",
+        "secret.readable = true",
+        'endpoints.managed_by = "operator"',
         "guide.notes.no_event = false",
     ]
     lines += [
@@ -121,7 +139,8 @@ def test_the_guide_follows_the_file_and_has_a_place_for_every_note(tmp_path):
     (tmp_path / "own.toml").write_text("\n".join(lines))
     page = guide.render(load_contracts(tmp_path)["own"], locale="en")
     assert all(fact in page for fact in ("up to 2 attempts", "| 2 | 7 s ", "9 failed attempts"))
-    assert "These make no event" not in page
+    for untrue in ("These make no event", "one event that keeps failing", "read it again in the portal"):
+        assert untrue not in page
     assert all(
         f"Note on {name}." in text for name, text in zip(sections, page.split("\n## ")[1:], strict=True)
     )

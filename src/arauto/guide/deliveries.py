@@ -56,8 +56,10 @@ def retries(page: Page) -> Iterator[str]:
 
 def pausing(page: Page) -> Iterator[str]:
     rules = page.spec.pause
+    by_one_event = (rules.after_failures or 0) <= len(page.contract.waits) + 1
+    failures = "pausing.failures" if by_one_event else "pausing.failures_of_several"
     causes = [
-        page.when(rules.after_failures, "pausing.failures", count=rules.after_failures),
+        page.when(rules.after_failures, failures, count=rules.after_failures),
         page.when(rules.after_failing_for, "pausing.failing", span=page.span(rules.after_failing_for or 0)),
         page.when(rules.on_410, "pausing.gone"),
     ]
@@ -74,14 +76,13 @@ def pausing(page: Page) -> Iterator[str]:
 def duplicates(page: Page) -> Iterator[str]:
     contract, wire = page.contract, page.wire
     place = placeholders.place(page, "id")
-    covered = "id" in wire.body.paths or "id" in wire.signed
     keep = "duplicates.keep" if wire.signs_time else "duplicates.keep_forever"
     sources = [code(source) for source in page.spec.id.derived_from]
     yield page.say("duplicates.intro")
     yield bullets(
         [
             page.say("duplicates.by_id", place=place) if place else page.say("duplicates.no_id"),
-            page.when(place and not covered, "duplicates.unsigned"),
+            page.when(place and not page.signs_id, "duplicates.unsigned"),
             page.when(place, keep, history=page.span(contract.history)),
             page.say("duplicates.new_id" if contract.resend_new_id else "duplicates.same_id"),
             sentences(

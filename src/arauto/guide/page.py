@@ -31,6 +31,16 @@ class Page:
     def example(self) -> Example:
         return Example(self.contract, self.types)
 
+    @cached_property
+    def always_signed(self) -> set[str]:
+        """The values that the secret's signatures name. A client key's signature is optional."""
+        schemes = self.wire.schemes.values()
+        return {name for scheme in schemes if not scheme.by_client_key for name in scheme.signs.names}
+
+    @property
+    def signs_id(self) -> bool:
+        return "id" in self.wire.body.paths or "id" in self.always_signed
+
     def say(self, key: str, /, **values: object) -> str:
         """`values` are Markdown already."""
         return phrases(self.locale)[key].format(**values)

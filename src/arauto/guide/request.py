@@ -44,9 +44,8 @@ def request(page: Page) -> Iterator[str]:
     yield f"### {page.say('request.headers')}"
     head = [page.say("words.header_title"), page.say("words.content")]
     yield table(head, [(code(name), about) for name, about in header_rows(page)])
-    # A client key's signature is optional, and a value that the body also has is verified from the body.
-    always = [scheme for scheme in page.wire.schemes.values() if not scheme.by_client_key]
-    covered = {name for scheme in always for name in scheme.signs.names} - page.wire.body.paths.keys()
+    # A value that the body also has is verified from the body.
+    covered = page.always_signed - page.wire.body.paths.keys()
     unsigned = [
         code(name) for name, value in page.wire.headers.items() if set(value.names) - covered - {"version"}
     ]
@@ -60,6 +59,8 @@ def request(page: Page) -> Iterator[str]:
         yield table(head, _envelope_rows(page, msgspec.json.decode(body)))
     else:
         yield sentences(page.say("request.bare"), page.say("values.data"))
+    names_type = "type" in page.wire.body.names or placeholders.carrier(page.wire, "type")
+    yield page.when(not names_type, "request.no_type")
     yield page.say("request.indented")
     yield fence(pretty(body), "json")
     limit = page.contract.max_data_bytes

@@ -38,7 +38,9 @@ def signature(page: Page) -> Iterator[str]:
             page.say("signature.raw"),
             page.when(wire.signs_url, "signature.registered_url"),
             page.when("url.sorted_query" in wire.signed, "signature.query_order"),
-            page.when(not page.wire.signs_time, "signature.no_time"),
+            page.when(
+                not wire.signs_time, "signature.no_time" if page.signs_id else "signature.no_time_or_id"
+            ),
             page.say("signature.not_ip"),
         ]
     )
@@ -115,12 +117,13 @@ def secret(page: Page) -> Iterator[str]:
         rotation = page.say("secret.overlap", span=page.span(rules.overlap))
     else:
         rotation = page.say("secret.one_at_a_time" if rules.activate_later else "secret.at_once")
+    readable = "secret.ask_support" if page.contract.operator_only else "secret.readable"
     has_key_id = rules.key_id_prefix is not None
     yield bullets(
         [
             page.say(form, prefix=code(rules.prefix), length=rules.length),
             page.when(has_key_id, "secret.key_id", prefix=code(f"{rules.key_id_prefix}…")),
-            page.say("secret.readable" if rules.readable else "secret.shown_once"),
+            page.say(readable if rules.readable else "secret.shown_once"),
             page.say("secret.care"),
             rotation,
             *(_during_overlap(page, scheme) for scheme in page.wire.schemes.values() if rules.overlap),
