@@ -241,6 +241,9 @@ async def test_held_deliveries_and_a_readable_secret_by_keyboard(arauto, receive
     await me.arrives("Edit endpoint")
     await me.page.locator("#language").click()
     await expect(me.page.locator("html")).not_to_have_attribute("lang", locale)
+    await me.page.go_back()
+    await expect(switch).to_be_visible()
+    assert await me.page.locator("html").get_attribute("lang") != locale
 
 
 @pytest.mark.parametrize("locale", ["en", "pt-BR"])

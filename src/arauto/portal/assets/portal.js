@@ -182,7 +182,9 @@ function submit(event) {
 
 function arrive() {
   const token = location.hash.match(TOKEN)?.[1];
-  session = token ? { token } : (history.state ?? session);
+  if (token) session = { token };
+  // An earlier entry of the same link has the language of that time, which the viewer may have changed since.
+  else if (history.state && !(shown && history.state.token === session.token)) session = history.state;
   history.replaceState(session, "", here());
   go(here(), { replace: true });
 }
