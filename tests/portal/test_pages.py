@@ -168,6 +168,13 @@ async def test_ids_that_differ_in_case_do_not_redirect_to_each_other(arauto, rec
         assert "No delivery matches" in page.text
 
 
+async def test_a_delivery_that_erasing_cancelled_is_not_put_down_to_its_endpoint(arauto, receiver, visitor):
+    await arauto.endpoint(receiver.url(), state="paused")
+    await arauto.call("DELETE", f"acme/events/{await arauto.publish()}/data")
+    [delivery] = await arauto.deliveries(state="cancelled")
+    assert "data was erased" in (await (await visitor(arauto)).get(f"deliveries/{delivery['id']}")).text
+
+
 async def test_the_pages_load_after_the_start_and_before_any_visit(start_process, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     arauto = await start_process()

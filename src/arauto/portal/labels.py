@@ -12,7 +12,9 @@ STATES = {
 }
 STATE_HELP = {
     "held": N_("The endpoint is paused. This delivery is waiting for it to be resumed."),
-    "cancelled": N_("The endpoint was paused or removed before this could be delivered."),
+    "cancelled": N_(
+        "Before this could be delivered, the endpoint was paused or removed, or the event's data was erased."
+    ),
     "skipped": N_("This was not sent, because the endpoint was paused or webhooks were turned off."),
 }
 PAUSES = {
