@@ -16,10 +16,10 @@ def json(source: str | bytes) -> Markup:
     if len(text) > _SHOWN:
         return escape(text[:_SHOWN] + "…")
     try:
-        text = msgspec.json.format(text, indent=2 if len(text) <= _COLORED else -1)
+        shown = msgspec.json.format(text, indent=2 if len(text) <= _COLORED else -1)
     except msgspec.DecodeError, RecursionError:
         return escape(text)
-    if len(text) > 2 * _COLORED:
-        return escape(source.decode() if isinstance(source, bytes) else source)
+    if len(shown) > 2 * _COLORED:
+        return escape(text)
     # Only punctuation and white space lie between the tokens of valid JSON.
-    return Markup(_TOKEN.sub(lambda m: f'<span class="j-{m.lastgroup}">{escape(m[0])}</span>', text))
+    return Markup(_TOKEN.sub(lambda m: f'<span class="j-{m.lastgroup}">{escape(m[0])}</span>', shown))
