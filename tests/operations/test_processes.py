@@ -109,6 +109,7 @@ async def test_an_api_node_accepts_and_a_worker_delivers(start_server, receiver)
     await receiver.wait()
     for path in ("/healthz", "/readyz"):
         await worker.call("GET", path)
-    for method, path in [("POST", "acme/events"), ("POST", "/v1/events"), ("GET", "acme"), ("GET", "/docs")]:
+    posts = [("POST", path) for path in ("acme/events", "/v1/events", "/api/v1/app/acme/msg")]
+    for method, path in [*posts, ("GET", "acme"), ("GET", "/docs")]:
         refusal = await worker.call(method, path, worker.sample() if method == "POST" else None, expect=404)
         assert "role worker" in refusal["detail"]

@@ -1,6 +1,10 @@
 import asyncio
+import json
 from codecs import BOM_UTF8
 
+import pytest
+
+from arauto.store import aliases, tenants
 from tests.support.marks import both_databases
 from tests.svix.operations import call, message, request, shop
 
@@ -106,6 +110,48 @@ async def test_a_uid_that_moves_takes_the_next_message_with_it_on_every_node(sta
         request(n, "PATCH", f"/app/{uid}", {"uid": "won"}) for n, uid in ((one, "shop"), (other, "closed"))
     ]
     assert sorted(each.status_code for each in await asyncio.gather(*racing)) == [200, 409]
+
+
+@both_databases
+async def test_a_node_that_remembers_where_a_uid_was_sends_nothing_there(start_server):
+    one, other = await start_server(), await start_server()
+    old = await call(one, "POST", "/app", {"name": "Shop", "uid": "shop"})
+    await call(other, "POST", MSG, message(1), key="k")
+    async with other.node.worker._polling:
+        await call(one, "PATCH", "/app/shop", {"uid": "closed"})
+        await call(one, "POST", "/app", {"name": "New", "uid": "shop"})
+        assert other.node.directory.by_alias == {("production", "shop"): old["id"]}
+        await call(other, "POST", MSG, message(2), key="k")
+    for app, payload in ((old["id"], {"n": 1}), ("shop", {"n": 2})):
+        assert [m["payload"] for m in (await call(one, "GET", f"/app/{app}/msg"))["data"]] == [payload]
+
+
+async def test_a_message_to_a_known_uid_needs_no_look_up(arauto, monkeypatch):
+    await call(arauto, "POST", "/app", {"name": "Shop", "uid": "shop"})
+    with monkeypatch.context() as patched:
+        patched.delattr(aliases, "tenants_called")
+        patched.delattr(tenants, "find")
+        await call(arauto, "POST", MSG, message())
+    assert len((await call(arauto, "GET", MSG))["data"]) == 1
+
+
+@both_databases
+@pytest.mark.parametrize(
+    ("path", "fields", "status"),
+    [
+        (MSG, {}, 202),
+        (f"{MSG}/", {}, 202),
+        ("/app/sh%6Fp/msg", {}, 202),
+        ("/app/sh%00p/msg", {}, 422),
+        ("/app/nowhere/msg", {}, 404),
+        (MSG, {"eventType": "a b"}, 422),
+    ],
+)
+async def test_a_small_message_is_answered_as_a_large_one(arauto, receiver, path, fields, status):
+    await shop(arauto, receiver)
+    body = json.dumps(message(**fields)).encode()
+    small, large = [await call(arauto, "POST", path, body + b" " * n, expect=status) for n in (0, 40_000)]
+    assert small | {"id": "", "timestamp": ""} == large | {"id": "", "timestamp": ""}
 
 
 @both_databases

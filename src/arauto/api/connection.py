@@ -12,6 +12,7 @@ from typing import Any, ClassVar, cast
 from urllib.parse import unquote
 
 import httptools
+from starlette.responses import Response
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from arauto.api import problems
@@ -25,7 +26,8 @@ MOST_CONNECTIONS = 8_192
 MOST_PIPELINED = 16
 UNSENT_BYTES = 64 * 1024 * 1024
 _SMALL_BODY = 32 * 1024
-_PUBLISH = re.compile(rb"/v1/tenants/((?:[^/?#%\x80-\xff]++|%(?!2[fF]))++)/events")
+_NAME = rb"((?:[^/?#%\x80-\xff]++|%(?!2[fF]|00))++)"
+_PUBLISH = re.compile(rb"/v1/tenants/%b/events|/api/v1/app/%b/msg/?(?:\?([\w=&]*))?" % (_NAME, _NAME))
 _ACCEPTED = STATUS_LINE[202] + b"content-type: application/json\r\ncontent-length: %d\r\n%b\r\n%b"
 
 
@@ -58,8 +60,8 @@ class Connection(HttpToolsProtocol):
         # Set once no further request is taken.
         self._deaf = False
         self._running: Any = None
-        # The tenant, headers and body of a publish that takes the short way.
-        self._short: tuple[str, dict[bytes, bytes], list[bytes]] | None = None
+        # The route, headers and body of a publish that takes the short way.
+        self._short: tuple[re.Match[bytes], dict[bytes, bytes], list[bytes]] | None = None
         # Stands in for uvicorn's request object, so that it queues a pipelined request and stops gracefully.
         self._stand_in: Any = SimpleNamespace(
             keep_alive=True, response_started=False, message_event=asyncio.Event()
@@ -155,7 +157,7 @@ class Connection(HttpToolsProtocol):
             and b"host" in headers
             and len(headers) == len(self.headers)
         ):
-            self._short = unquote(route[1].decode()), headers, []
+            self._short = route, headers, []
         else:
             self._begin_in_full()
 
@@ -176,13 +178,17 @@ class Connection(HttpToolsProtocol):
         elif self._short:
             self.cycle = self._stand_in
             self.cycle.response_complete = False
-            tenant_id, headers, body = self._short
-            self._short = None
-            self._gathering.add(tenant_id, headers, b"".join(body), self._reply)
+            (route, headers, chunks), self._short = self._short, None
+            tenant, app, query = route.groups(b"")
+            name, body = unquote((tenant or app).decode()), b"".join(chunks)
+            if tenant:
+                self._gathering.add(name, headers, body, self._reply)
+            else:
+                self._gathering.add_message(name, query, headers, body, self._reply)
         elif not (self.parser.should_upgrade() or self._deaf):
             super().on_message_complete()
 
-    def _reply(self, answer: bytes | Refusal) -> None:
+    def _reply(self, answer: bytes | Response) -> None:
         if isinstance(answer, bytes):
             response = _ACCEPTED % (len(answer), _same_lines(*self.server_state.default_headers), answer)
         else:
@@ -231,15 +237,14 @@ class Connection(HttpToolsProtocol):
             self.cycle.keep_alive = False
             return
         if not (self.pipeline or (self._answering() and self.cycle.response_started)):
-            self.transport.write(self._written(refusal, (b"connection", b"close")))
+            self.transport.write(self._written(problems.response_of(refusal), (b"connection", b"close")))
         if self._running:
             self._running.disconnected = True
         self.transport.close()
 
-    def _written(self, refusal: Refusal, *more: tuple[bytes, bytes]) -> bytes:
-        response = problems.response_of(refusal)
+    def _written(self, response: Response, *more: tuple[bytes, bytes]) -> bytes:
         lines = _lines([*self.server_state.default_headers, *response.raw_headers, *more])
-        return b"%b%b\r\n%b" % (STATUS_LINE[refusal.status], lines, bytes(response.body))
+        return b"%b%b\r\n%b" % (STATUS_LINE[response.status_code], lines, bytes(response.body))
 
 
 @lru_cache(maxsize=1)

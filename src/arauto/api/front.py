@@ -3,6 +3,7 @@
 import asyncio
 from codecs import BOM_UTF8
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -19,6 +20,7 @@ from arauto.service.drafts import publication_of, read_batch, read_draft
 from arauto.service.node import Node
 from arauto.service.publishing import check_count, publish
 from arauto.settings import MIB
+lazy from arauto.api.svix.gate import Gate
 
 _FORM_BYTES = MIB
 _SMALL_BATCH_BYTES = 32 * 1024
@@ -95,6 +97,14 @@ class Front:
                 await keys.authenticate_publisher(self.node, key)
             raise
         return receipt(event)
+
+    @cached_property
+    def _svix(self) -> Gate:
+        return Gate(self.node)
+
+    async def send_message(self, app: str, query: bytes, headers: dict[bytes, bytes], body: bytes) -> bytes:
+        """A publish through Svix's API, for a connection that has its whole body."""
+        return await self._svix.publish(app, query, headers, body)
 
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]

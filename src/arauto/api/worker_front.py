@@ -14,6 +14,9 @@ class WorkerFront(Front):
     async def publish(self, tenant_id: str | None, headers: dict[bytes, bytes], body: bytes | Body) -> bytes:
         raise NotFound(_REFUSAL)
 
+    async def send_message(self, app: str, query: bytes, headers: dict[bytes, bytes], body: bytes) -> bytes:
+        raise NotFound(_REFUSAL)
+
     async def _guard(
         self, scope: Scope, headers: dict[bytes, bytes], body: Body, receive: Receive
     ) -> Receive:

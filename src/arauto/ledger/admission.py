@@ -27,6 +27,8 @@ class Publication(msgspec.Struct, gc=False):
     idempotency_key: str | None = None
     given_id: str | None = None
     extra: Extra | None = None
+    # Set if `tenant_id` is a guess from this alias. Unless the tenant has it at the commit, it is not found.
+    alias: str | None = None
     accepted_at: int = 0
     id: str = ""
     kind: int = PUBLISHED
@@ -44,7 +46,7 @@ class Admission:
         self._max_depth = max_depth
 
     def admit(self, event: Publication, tenant: Tenant) -> Admitted:
-        if tenant.erased:
+        if tenant.erased or (event.alias and event.alias != tenant.alias):
             raise no_tenant(tenant.id)
         directory, type = self._directory, event.type
         contract = directory.contract(tenant.contract)

@@ -21,6 +21,8 @@ class Directory:
         self.contracts = contracts
         self.by_id: dict[tuple[str, str], Tenant] = {}
         self.by_pk: dict[int, Tenant] = {}
+        # Only a guess at the tenant's id, since another node may just have moved the alias.
+        self.by_alias: dict[tuple[str, str | None], str] = {}
         self.event_types: dict[str, dict[str, StoredType]] = {}
         self.validators: dict[tuple[str, str], Validator] = {}
         self.listeners: list[Callable[[Tenant], None]] = []
@@ -41,11 +43,20 @@ class Directory:
         name = (tenant.environment, tenant.id)
         if self.by_id.get(name, tenant).pk <= tenant.pk:
             self.by_id[name] = tenant
+        if known:
+            self._forget_alias(known)
+        if tenant.alias:
+            self.by_alias[tenant.environment, tenant.alias] = tenant.id
         if len(self.by_pk) > _CACHED_TENANTS:
             oldest = self.by_pk.pop(next(iter(self.by_pk)))
             self.by_id.pop((oldest.environment, oldest.id), None)
+            self._forget_alias(oldest)
         for listener in self.listeners:
             listener(tenant)
+
+    def _forget_alias(self, tenant: Tenant) -> None:
+        if self.by_alias.get(name := (tenant.environment, tenant.alias)) == tenant.id:
+            del self.by_alias[name]
 
     async def find(self, environment: str, id: str) -> Tenant:
         """The tenant as the database has it now."""

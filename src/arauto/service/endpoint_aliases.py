@@ -13,6 +13,7 @@ from arauto.service.node import Node
 from arauto.service.tenant_aliases import Alias, Aliased
 from arauto.service.two_way_pages import TwoWayPage, Walk
 from arauto.store import aliases
+from arauto.store.database import Tx
 from arauto.store.records import Endpoint
 
 
@@ -68,9 +69,13 @@ async def get(node: Node, caller: Caller, tenant_id: str, id: str) -> Aliased[vi
 async def every(node: Node, caller: Caller, tenant_id: str) -> dict[int, Aliased[views.Endpoint]]:
     """As `endpoints.every`."""
     tenant = await reach(node, caller, READ, tenant_id)
-    names = await node.database.read(lambda tx: aliases.of_endpoints(tx, tenant.pk))
-    shown = await endpoints.every(node, caller, tenant_id)
-    return {pk: Aliased(view, names.get(pk)) for pk, view in shown.items()}
+
+    async def read(tx: Tx) -> dict[int, Aliased[views.Endpoint]]:
+        names = await aliases.of_endpoints(tx, tenant.pk)
+        shown = await endpoints.every_in(tx, node, caller, tenant)
+        return {pk: Aliased(view, names.get(pk)) for pk, view in shown.items()}
+
+    return await node.database.read(read)
 
 
 async def walk(node: Node, caller: Caller, tenant_id: str, walk: Walk) -> TwoWayPage[Aliased[views.Endpoint]]:

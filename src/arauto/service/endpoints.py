@@ -107,9 +107,11 @@ async def get(node: Node, caller: Caller, tenant_id: str, id: str) -> views.Endp
 async def every(node: Node, caller: Caller, tenant_id: str) -> dict[int, views.Endpoint]:
     """Oldest first, by a number that grows with each new endpoint."""
     tenant = await reach(node, caller, READ, tenant_id)
-    shown = await node.database.read(
-        lambda tx: _shown(tx, node, caller, tenant, [*tenant.endpoints.values()])
-    )
+    return await node.database.read(lambda tx: every_in(tx, node, caller, tenant))
+
+
+async def every_in(tx: Tx, node: Node, caller: Caller, tenant: Tenant) -> dict[int, views.Endpoint]:
+    shown = await _shown(tx, node, caller, tenant, [*tenant.endpoints.values()])
     return dict(zip(tenant.endpoints, shown, strict=True))
 
 

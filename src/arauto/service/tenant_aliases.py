@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from arauto import views
 from arauto.errors import Conflict
@@ -29,10 +30,7 @@ class Aliased[T]:
 
 
 class Finder:
-    """Looks aliases up for publishers. Those who ask while one read is under way share the next.
-
-    Nothing is cached: an alias that has just moved, on any node, would send one tenant's event to another.
-    """
+    """Looks aliases up in the database. Those who ask while one read is under way share the next."""
 
     def __init__(self, node: Node) -> None:
         self._database = node.database
@@ -78,12 +76,12 @@ async def create(
         if not created:
             raise _taken(id)
         await _set(tx, tenant, alias, tenant.updated_at)
-        return tenant
+        return replace(tenant, alias=alias)
 
     require(caller, ADMINISTER)
     tenant = await node.database.write(work)
     node.directory.put(tenant)
-    return Aliased(tenants.view(tenant), alias)
+    return _view(tenant)
 
 
 async def update(
@@ -92,7 +90,7 @@ async def update(
     async def work(change: Change) -> Aliased[views.Tenant]:
         tx, pk = change.tx, change.tenant.pk
         await tenants.put_in(tx, node, caller, id, form)
-        if alias is not UNSET and alias != (await aliases.of_tenants(tx, [pk]))[pk]:
+        if alias is not UNSET and alias != change.tenant.alias:
             await stored.touch(tx, pk)
             await _set(tx, change.tenant, alias, change.now)
             await change.log("tenant.changed", id, fields=["alias"])
@@ -117,9 +115,7 @@ def _taken(name: str) -> Conflict:
 
 
 async def get(node: Node, caller: Caller, id: str) -> Aliased[views.Tenant]:
-    tenant = await reach(node, caller, READ, id)
-    found = await node.database.read(lambda tx: aliases.of_tenants(tx, [tenant.pk]))
-    return Aliased(tenants.view(tenant), found.get(tenant.pk))
+    return _view(await reach(node, caller, READ, id))
 
 
 async def walk(node: Node, caller: Caller, walk: Walk) -> TwoWayPage[Aliased[views.Tenant]]:
@@ -135,5 +131,9 @@ async def walk(node: Node, caller: Caller, walk: Walk) -> TwoWayPage[Aliased[vie
 
 
 async def _shown(tx: Tx, pks: list[int]) -> list[Aliased[views.Tenant]]:
-    found, names = await stored.load(tx, pks), await aliases.of_tenants(tx, pks)
-    return [Aliased(tenants.view(found[pk]), names[pk]) for pk in pks]
+    found = await stored.load(tx, pks)
+    return [_view(found[pk]) for pk in pks]
+
+
+def _view(tenant: Tenant) -> Aliased[views.Tenant]:
+    return Aliased(tenants.view(tenant), tenant.alias)

@@ -13,11 +13,6 @@ async def tenants_called(tx: Tx, aliases: list[tuple[str, str]]) -> dict[tuple[s
     return {(row[0], row[1]): row[2] for row in rows}
 
 
-async def of_tenants(tx: Tx, pks: list[int]) -> dict[int, str | None]:
-    rows = await tx.all("SELECT pk, alias FROM tenants WHERE pk = ANY($1::bigint[])", pks)
-    return {row[0]: row[1] for row in rows}
-
-
 async def set_for_tenant(tx: Tx, pk: int, alias: str | None, now: int) -> None:
     await tx.run("UPDATE tenants SET alias = $2, updated_at = $3 WHERE pk = $1", pk, alias, now)
 

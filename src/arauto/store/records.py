@@ -74,6 +74,8 @@ class Tenant(Struct, frozen=True):
     version: int
     created_at: int
     updated_at: int
+    # A second name, which unlike the id can be changed.
+    alias: str | None = None
     endpoints: dict[int, Endpoint] = field(default_factory=dict)
     # Filled by fan-out: each event type's endpoints, and whether any of them has a filter or channels.
     subscribers: dict[str, tuple[list[Endpoint], bool]] = field(default_factory=dict)

@@ -13,7 +13,7 @@ from arauto.store.records import Tenant
 _COLUMNS = (
     "environment, id, name, contract, attributes, metadata, enabled, erased, version, created_at, updated_at"
 )
-_BY_PKS = f"SELECT pk, {_COLUMNS} FROM tenants WHERE pk = ANY($1::bigint[])"
+_BY_PKS = f"SELECT pk, {_COLUMNS}, alias FROM tenants WHERE pk = ANY($1::bigint[])"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _SEARCH_STEP = 1_000
 LOCK = "SELECT version FROM tenants WHERE pk = ANY($1::bigint[]) ORDER BY pk FOR NO KEY UPDATE"

@@ -43,7 +43,7 @@ class Gate:
         headers: dict[bytes, bytes] = dict(scope["headers"])
         try:
             if scope["method"] == "POST" and (path := MESSAGES.fullmatch(scope["path"])):
-                answer = await self._publish(path[1], scope, headers, receive)
+                answer = await self.publish(path[1], scope["query_string"], headers, receive)
                 length = (b"content-length", b"%d" % len(answer))
                 await send({"type": "http.response.start", "status": 202, "headers": [JSON_TYPE, length]})
                 await send({"type": "http.response.body", "body": answer})
@@ -52,8 +52,8 @@ class Gate:
         except Refusal as refusal:
             await refusals.response_of(refusal)(scope, receive, send)
 
-    async def _publish(
-        self, app: str, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive
+    async def publish(
+        self, app: str, query: bytes, headers: Mapping[bytes, bytes], body: bytes | Receive
     ) -> bytes:
         node, token = self._node, bearer(headers)
         authenticate = partial(
@@ -62,8 +62,8 @@ class Gate:
         caller = node.publishers.get(token) or await authenticate()
         try:
             require(caller, PUBLISH, caller.tenant_id)
-            body, key = (await _body(receive)).removeprefix(BOM_UTF8), headers.get(b"idempotency-key")
-            query = scope["query_string"]
+            body = (body if isinstance(body, bytes) else await _body(body)).removeprefix(BOM_UTF8)
+            key = headers.get(b"idempotency-key")
             return await send_message(node, self._finder, caller, authenticate, app, body, key, query)
         except Refusal as refusal:
             if refusal.status < 429:

@@ -70,13 +70,19 @@ async def send_message(
     message = decode(_decoder, body)
     # A colon is not allowed in an eventId, so the two kinds of key cannot meet.
     request = f"request:{blake2s(key, digest_size=16).hexdigest()}" if key else None
-    event = _publication(await tenant_id_of(finder, caller, app), message, request)
-    await publish(node, caller, (event,))
+
+    async def publish_to(tenant: str, alias: str | None = None) -> Publication:
+        event = _publication(tenant, alias, message, request)
+        await publish(node, caller, (event,))
+        return event
+
+    guess = node.directory.by_alias.get((caller.environment, app))
+    event = await publish_to(guess, app) if guess and caller.tenant_id in (None, guess) else None
+    if event is None or isinstance(event.refusal, NotFound):
+        event = await publish_to(await tenant_id_of(finder, caller, app))
     if isinstance(event.refusal, NotFound) and message.application is not None:
         application = read_form(ApplicationIn, message.application)
-        tenant = await create_implied(node, finder, await authenticate(), app, application)
-        event = _publication(tenant, message, request)
-        await publish(node, caller, (event,))
+        event = await publish_to(await create_implied(node, finder, await authenticate(), app, application))
     if event.refusal:
         raise _reused() if isinstance(event.refusal, Conflict) and message.event_id else event.refusal
 
@@ -98,7 +104,7 @@ def _with_content(query: bytes) -> bool:
     return dict(parse_qsl(query.decode("latin-1"))).get("with_content", "").lower() not in _FALSE
 
 
-def _publication(tenant: str, message: MessageIn, request: str | None) -> Publication:
+def _publication(tenant: str, alias: str | None, message: MessageIn, request: str | None) -> Publication:
     payload: Raw | bytes = message.payload or message.data
     if message.transformations_params and message.transformations_params.raw_payload is not None:
         payload = message.transformations_params.raw_payload.strip().encode()
@@ -108,7 +114,8 @@ def _publication(tenant: str, message: MessageIn, request: str | None) -> Public
         raise Invalid("A message cannot be scheduled; it would be sent at once.", field="deliverAt")
     metadata = {_REQUEST: request} if request and message.event_id else None
     extra = Extra(message.channels or None, metadata) if message.channels or metadata else None
-    return Publication(tenant, message.event_type, payload, None, message.event_id or request, None, extra)
+    key = message.event_id or request
+    return Publication(tenant, message.event_type, payload, None, key, None, extra, alias)
 
 
 def _reused() -> Conflict:
