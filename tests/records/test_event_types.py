@@ -97,3 +97,20 @@ async def test_a_tenants_catalog_is_its_contracts_and_the_open_one(start_server)
     assert closed == sorted(contracts["codewo"]["event_types"])
     assert [name for name, each in contracts.items() if each["default"]] == ["standard"]
     assert contracts["safemarketing"]["attributes"] == {"store_code": "text"}
+
+
+async def test_a_test_with_no_type_sends_one_that_the_endpoint_wants(arauto, receiver):
+    async def sent(event_types):
+        endpoint = await arauto.endpoint(receiver.url(), event_types=event_types)
+        await arauto.call("POST", f"{endpoint['path']}/test")
+        return receiver.requests[-1].json["type"], receiver.requests[-1].json["data"]
+
+    await arauto.call("PUT", "/v1/event-types/order.archived", {"example": {"old": 1}, "archived": True})
+    await arauto.call("PUT", "/v1/event-types/order.created", {})
+    assert (await sent(["order.*"]))[0] == "order.created"
+    assert (await sent(None))[0] == "webhook.test"
+
+    await arauto.call("PUT", PAID, {"example": {"total": 1}})
+    assert await sent(["order.*"]) == await sent(None) == ("order.paid", {"total": 1})
+    assert await sent(["order.*", "order.archived"]) == ("order.archived", {"old": 1})
+    assert (await sent(["lead.*"]))[0] == "webhook.test"

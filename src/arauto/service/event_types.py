@@ -174,10 +174,8 @@ async def catalog(node: Node, caller: Caller, tenant_id: str) -> list[EventType]
 
 def catalog_of(node: Node, tenant: Tenant) -> list[EventType]:
     """The contract's types in its order, then, unless its catalog is closed, the environment's by name."""
-    contract = node.directory.contract(tenant.contract)
-    types = dict(contract.event_types)
-    added = {} if contract.closed_catalog else node.directory.event_types.get(tenant.environment, {})
-    for name, stored in added.items():
+    types = dict(node.directory.contract(tenant.contract).event_types)
+    for name, stored in stored_for(node, tenant).items():
         own, blank = stored.definition, dict.fromkeys(LOCALES, "")
         base = types.get(name) or EventType(name, blank, dict.fromkeys(LOCALES, name), blank)
         types[name] = EventType(
@@ -191,6 +189,12 @@ def catalog_of(node: Node, tenant: Tenant) -> list[EventType]:
         if own.archived:
             del types[name]
     return list(types.values())
+
+
+def stored_for(node: Node, tenant: Tenant) -> dict[str, StoredType]:
+    """The environment's types that apply to the tenant, archived ones too."""
+    closed = node.directory.contract(tenant.contract).closed_catalog
+    return {} if closed else node.directory.event_types.get(tenant.environment, {})
 
 
 async def tenant_page(

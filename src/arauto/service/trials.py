@@ -1,15 +1,19 @@
 """The test button: one attempt, made at once by the process that was asked, with no lease."""
 
+from functools import partial
+
 from arauto import views
-from arauto.contracts import Message
+from arauto.contracts import Message, matches
 from arauto.delivery.channel import attempt_row, open_channel
 from arauto.errors import Busy, Unavailable
 from arauto.ledger.batch import Job
+from arauto.service import event_types
 from arauto.service.access import MANAGE, Caller
 from arauto.service.changes import Change, change, endpoint_of, reach, require_sending
 from arauto.service.forms import TrialForm
 from arauto.service.node import Node
 from arauto.store import events, queue
+from arauto.store.records import Endpoint, Tenant
 
 _AT_ONCE, _AT_ONCE_PER_TENANT = 128, 8
 
@@ -22,22 +26,7 @@ async def send_test(
     require_sending(tenant)
     contract.require_attributes(tenant.attributes)
 
-    def sample(type: str | None, example: bytes | None = None) -> tuple[str, bytes]:
-        options = endpoint.options
-        return contract.test_event(
-            type,
-            endpoint_id=endpoint.id,
-            endpoint_name=options.name,
-            subscribed=options.event_types,
-            example=example,
-        )
-
-    type, data = sample(form.type)
-    stored = (
-        None if contract.closed_catalog else node.directory.event_types.get(tenant.environment, {}).get(type)
-    )
-    if stored and stored.definition.example:
-        type, data = sample(type, stored.definition.example.encode())
+    type, data = _sample(node, tenant, endpoint, form.type)
 
     if len(node.tests) >= _AT_ONCE or node.tests.count(tenant.pk) >= _AT_ONCE_PER_TENANT:
         raise Busy("Too many tests are waiting for an answer. Try again in a moment.")
@@ -89,3 +78,23 @@ async def send_test(
         event_id=message.id,
         delivery_id=str(number),
     )
+
+
+def _sample(node: Node, tenant: Tenant, endpoint: Endpoint, asked: str | None) -> tuple[str, bytes]:
+    """The contract knows only the types in its file, so it is told of the environment's."""
+    wanted = endpoint.options.event_types
+    fitting = [each for each in event_types.catalog_of(node, tenant) if matches(wanted, each.name)]
+    best = [each.name for each in fitting if each.example]
+    # An endpoint that takes every type is better off with the contract's harmless one than with no example.
+    subscribed = [*wanted, *best, *(each.name for each in fitting)] if wanted else best or None
+    sample = partial(
+        node.directory.contract(tenant.contract).test_event,
+        endpoint_id=endpoint.id,
+        endpoint_name=endpoint.options.name,
+        subscribed=subscribed,
+    )
+    type, data = sample(asked)
+    stored = event_types.stored_for(node, tenant).get(type)
+    if stored and stored.definition.example:
+        return sample(type, example=stored.definition.example.encode())
+    return type, data
