@@ -191,6 +191,7 @@ def test_the_settings_are_checked_and_tls_is_required_of_another_machine():
         "mail.test:25",
         "https://mail.test",
         "smtp://u:hunter2/x@mail.test",
+        "smtp://u:25#hunter2@mail.test",
         "smtp://mail.test?tls=no",
     ):
         with pytest.raises(SetupError, match="ARAUTO_SMTP_URL") as raised:

@@ -91,7 +91,8 @@ def mail_server(settings: Settings) -> MailServer | None:
     except ValueError:
         _bad_url()
     plain = (url.scheme, url.query) == ("smtp", "tls=off")
-    if url.scheme not in _PORTS or not url.hostname or url.path.strip("/") or (url.query and not plain):
+    stray = url.path.strip("/") or url.fragment or (url.query and not plain)
+    if url.scheme not in _PORTS or not url.hostname or stray:
         _bad_url()
     name, address = parseaddr(settings.smtp_from or "")
     if (sender := _address(address, " ".join((name or settings.brand_name).split()))) is None:
