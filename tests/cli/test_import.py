@@ -207,3 +207,27 @@ async def test_the_files_in_the_docs_are_taken(arauto, run):
     for page, tenant in (("cli.md", "acme"), ("migrating.md", "7")):
         await arauto.tenant(id=tenant)
         assert (await run("publish", input=example(page, "json"))).stdout.startswith("1 published")
+
+
+@pytest.mark.parametrize(
+    ("cell", "channels"),
+    [
+        ('["S\\u00e3o Paulo", "a,b"]', ["São Paulo", "a,b"]),
+        ('{"São Paulo",7}', ["São Paulo", "7"]),
+        ("['São Paulo', \"d'Ávila\"]", ["São Paulo", "d'Ávila"]),
+        ("São Paulo; d'Ávila|x\ny,", ["São Paulo", "d'Ávila", "x", "y"]),
+        ('"São Paulo"', ["São Paulo"]),
+        ("[São Paulo]", ["São Paulo"]),
+        ("eu", ["eu"]),
+        ("*", None),
+        ("{}", []),
+    ],
+)
+def test_a_channel_keeps_its_spaces(tmp_path, cell, channels):
+    row = {"tenant": "acme", "url": URL, "event_types": "*", "channels": cell}
+    assert plan_of(tmp_path, json.dumps(row)).endpoints[0]["channels"] == channels
+
+
+def test_channels_that_only_a_space_divides_are_not_guessed(tmp_path):
+    (fault,) = plan_of(tmp_path, f"tenant,url,event_types,channels\nacme,{URL},*,eu us\n").faults
+    assert "line 2: channels: 'eu us' may be one channel or several" in fault

@@ -12,6 +12,7 @@ from arauto.cli import typed
 from arauto.errors import Invalid
 lazy from arauto.contracts.units import reads_two_ways
 
+_LISTED = re.compile(r"""("(?:[^"\\]|\\.)*")|'([^']*)'|([^\s,;|][^,;|\n]*)""")
 _YES = {"true", "t", "yes", "y", "1", "on", "sim", "s", "verdadeiro"}
 _NO = {"false", "f", "no", "n", "0", "off", "não", "nao", "falso"}
 _STATES = dict.fromkeys(["active", "enabled", "ativo"], "active") | dict.fromkeys(
@@ -76,6 +77,27 @@ def _words(text: str) -> list[str]:
     return typed.words([text])
 
 
+def _channels(text: str) -> list[str] | None:
+    """Unlike an event type, a channel is any text, so only a separator or a quote ends one."""
+    if text == "*":
+        return None
+    if text[:1] + text[-1:] in ("[]", "{}"):
+        text = text[1:-1]
+    elif " " in text and not re.search(r"""^["']|[,;|\n]""", text):
+        raise ValueError(f'{text!r} may be one channel or several. Use commas, or write ["{text}"]')
+    return [
+        _unescaped(double) if double else single or bare.strip()
+        for double, single, bare in _LISTED.findall(text)
+    ]
+
+
+def _unescaped(quoted: str) -> str:
+    try:
+        return str(json.loads(quoted))
+    except ValueError:
+        return quoted[1:-1]
+
+
 _TENANT: dict[str, Callable[[str], Any]] = {
     "id": _id,
     "name": str,
@@ -92,7 +114,8 @@ _ENDPOINT: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["url", "name", "filter", "client_cert", "client_cert_key", "ca_cert"], str),
     **dict.fromkeys(["secret", "key_id", "previous_secret", "previous_key_id", "client_key"], _exact),
     **dict.fromkeys(["algorithm", "query_order"], str.lower),
-    **dict.fromkeys(["event_types", "channels"], _words),
+    "event_types": _words,
+    "channels": _channels,
     **dict.fromkeys(["max_concurrency", "rate_limit"], _number),
     **dict.fromkeys(["headers", "metadata", "oauth", "created_by"], _object),
 }
