@@ -126,3 +126,9 @@ def test_a_port_in_use_is_named():
 )
 def test_bad_options_are_refused(options, words):
     assert words in str(arauto("listen", *options).exception)
+
+
+async def test_the_url_called_is_found_behind_two_proxies():
+    request = sign("cortecloud", url="https://127.0.0.1:8751/in")
+    [answer], _ = await deliver(request.with_header("X-Forwarded-Proto", "https, http"))
+    assert answer.status_code == 200

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from arauto.errors import Invalid
 
+FRAMING = frozenset({"content-length", "transfer-encoding"})
 _REQUEST_LINE = re.compile(r"[A-Z]+\s+(\S+)(\s+HTTP/[0-9.]+)?")
 _BLANK_LINE = re.compile(rb"\r?\n[ \t]*\r?\n")
 _HEADER = re.compile(r"(:?[\w!#$%&'*+.^`|~-]+)\s*[:\t](.*)")
@@ -24,18 +25,17 @@ class Capture:
     def __bytes__(self) -> bytes:
         return write(self.target or "/", (f"{n}: {value}" for n, value in self.headers.items()), self.body)
 
-    def url(self) -> str | None:
-        """Where the request was addressed when it was captured."""
+    def url(self, scheme: str = "https") -> str | None:
+        """Where the request was addressed when it was captured. `scheme` holds unless a proxy named another."""
         if self.target and "://" in self.target:
             return self.target
         host = self.headers.get("host") or self.headers.get(":authority")
-        scheme = self.headers.get("x-forwarded-proto", "https").partition(",")[0]
+        scheme = self.headers.get("x-forwarded-proto", scheme).partition(",")[0]
         return f"{scheme}://{host}{self.target}" if host and self.target else None
 
 
 def write(target: str, headers: Iterable[str], body: bytes) -> bytes:
-    framing = ("content-length:", "transfer-encoding:")
-    lines = [line for line in headers if not line.lower().startswith(framing)]
+    lines = [line for line in headers if line.partition(":")[0].lower() not in FRAMING]
     head = "\r\n".join([f"POST {target} HTTP/1.1", *lines, f"Content-Length: {len(body)}"])
     return head.encode("latin-1", "replace") + b"\r\n\r\n" + body
 

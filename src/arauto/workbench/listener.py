@@ -96,7 +96,8 @@ class Listener:
         if not self._known.secrets:
             lines.append("Not verified: no --secret was given.")
         else:
-            verdict = examine(self._contract, capture, self._for(request, capture), now, self._others)
+            known = replace(self._known, url=self._known.url or capture.url(request.scope["scheme"]))
+            verdict = examine(self._contract, capture, known, now, self._others)
             lines += verdict_lines(verdict)
             if verdict.error:
                 return PlainTextResponse(f"{verdict.error}\n", 401)
@@ -107,11 +108,6 @@ class Listener:
         if self._client and behaviour.forward:
             return await self._forward(self._client, behaviour.forward, capture, lines)
         return PlainTextResponse("OK\n")
-
-    def _for(self, request: Request, capture: Capture) -> Credentials:
-        scheme = capture.headers.get("x-forwarded-proto", request.scope["scheme"])
-        own_url = f"{scheme}://{capture.headers.get('host', '')}{capture.target}"
-        return replace(self._known, url=self._known.url or own_url)
 
     async def _forward(
         self, client: httpx.AsyncClient, to: str, capture: Capture, lines: list[str]
