@@ -150,6 +150,8 @@ def test_the_report_gives_advice_and_shows_an_answer_as_text():
         (["1", "-s", "whpk_AAAA"], "public key"),
         (["1", "-c", "codewo", "-s", "s", "--type", "order.creted"], "order.created"),
         (["1", "-c", "codewo", "-s", "s", "--attribute", "a=1"], "attributes: none"),
+        (["1", "-c", "codewo", "-s", "s", "-H", "Content-Length: 2"], "comes from the body"),
+        (["1", "-c", "cortecloud", "-s", "s", *["--attribute", "company_id=1"] * 2], "given twice"),
     ],
 )
 def test_bad_options_are_refused_before_anything_is_sent(arguments, words):

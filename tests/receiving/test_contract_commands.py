@@ -74,6 +74,8 @@ def test_an_independent_verifier_accepts_a_preview(name):
         (["--data", "{}"], "data.conversation is required"),
         (["--type", "order.nope"], "no event type"),
         (["--id", "1"], "format"),
+        (["--test", "--data", "{}"], "takes no --data"),
+        (["--client-key", "k"], "no client key"),
     ],
 )
 def test_preview_refuses_what_the_server_would(options, words):

@@ -1,12 +1,11 @@
 """Options of the commands that work from a contract alone, with no server."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from arauto.clock import SECOND, to_instant
+from arauto.cli import typed
 from arauto.errors import Invalid
 lazy from arauto.contracts import Contract
 
@@ -44,25 +43,9 @@ Attributes = Annotated[
 ]
 
 
-def read_attributes(pairs: list[str] | None, contract: Contract) -> dict[str, object]:
-    attributes: dict[str, object] = {}
-    for pair in pairs or ():
-        name, equals, value = (part.strip() for part in pair.partition("="))
-        if not equals or name not in contract.spec.tenant:
-            names = ", ".join(contract.spec.tenant) or "none"
-            raise Invalid("Write --attribute NAME=VALUE. This contract's attributes: {names}.", names=names)
-        attributes[name] = value
+def read_attributes(pairs: list[str] | None, contract: Contract) -> dict[str, str]:
+    attributes = typed.pairs(pairs or (), "=", "attribute")
+    if attributes.keys() - contract.spec.tenant.keys():
+        names = ", ".join(contract.spec.tenant) or "none"
+        raise Invalid("Write --attribute NAME=VALUE. This contract's attributes: {names}.", names=names)
     return attributes
-
-
-def read_time(text: str) -> int:
-    """Unix seconds or milliseconds, or ISO 8601, which is local time unless it has an offset."""
-    text = text.strip()
-    try:
-        if text.isdecimal() and len(text) in (9, 10, 13):
-            return int(text) if len(text) == 13 else int(text) * SECOND
-        return to_instant(datetime.fromisoformat(text.upper()).astimezone())
-    except ValueError, OverflowError:
-        raise Invalid(
-            "{text!r} is not a time. Write 2026-09-28T15:31:23Z or 1790609483.", text=text
-        ) from None

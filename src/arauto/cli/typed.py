@@ -9,23 +9,38 @@ from typing import Any
 lazy import msgspec
 
 from arauto.cli.files import read_text
+from arauto.clock import SECOND, to_datetime, to_instant
 from arauto.errors import Invalid
 lazy from arauto.contracts.units import parse_duration
 
 
 def moment(text: str) -> datetime:
-    """With no offset, it is in this machine's zone."""
+    """How long ago, Unix seconds or milliseconds, or ISO 8601, which is local time unless it has an offset."""
     written = text.strip().lower()
     try:
-        if written == "now" or re.search(r"[smhd]( ago)?$", written):
+        if is_relative(written):
             ago = 0 if written == "now" else parse_duration(written.removesuffix(" ago"))
             return datetime.now(UTC) - timedelta(milliseconds=ago)
-        return datetime.fromisoformat(written.upper()).astimezone()
+        if written.isdecimal() and len(written) in (9, 10, 13):
+            return to_datetime(int(written) * (1 if len(written) == 13 else SECOND))
+        # `fromisoformat` takes any character for the T, so it would find a date in many a long number.
+        if not re.match(r"\d{9}", written):
+            return datetime.fromisoformat(written.upper()).astimezone()
     except ValueError, OverflowError:
-        raise Invalid(
-            "{text!r} is not a time. Write 2026-01-31, 2026-01-31T09:00-03:00, or how long ago, as in 2h.",
-            text=text,
-        ) from None
+        pass
+    raise Invalid(
+        "{text!r} is not a time. Write 2026-01-31, 2026-01-31T09:00-03:00, a Unix time, "
+        "or how long ago, as in 2h.",
+        text=text,
+    )
+
+
+def is_relative(text: str) -> bool:
+    return bool(re.search(r"^now$|[smhd]( ago)?$", text.strip().lower()))
+
+
+def instant(text: str) -> int:
+    return to_instant(moment(text))
 
 
 def span(since: str | None, until: str | None) -> dict[str, Any]:

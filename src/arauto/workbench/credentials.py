@@ -41,7 +41,7 @@ class Credentials:
         )
 
     def for_signing(self, contract: Contract) -> list[Secret]:
-        if contract.spec.secret.key_id_prefix is not None and not self.key_ids:
+        if self.secrets and contract.spec.secret.key_id_prefix is not None and not self.key_ids:
             raise Invalid("This contract names the secret in each request. Give its --key-id.")
         if self.client_key and not contract.takes_client_key:
             raise Invalid("This contract has no client key.")

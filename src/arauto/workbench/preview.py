@@ -48,7 +48,7 @@ def preview(contract: Contract, draft: Draft, known: Credentials) -> bytes:
         message.data = contract.admit(
             type, data, message.attributes, max_bytes=_ANY_SIZE, max_depth=_ANY_DEPTH
         )
-    secrets = known.for_signing(contract) if known.secrets else [example.secret]
+    secrets = known.for_signing(contract) or [example.secret]
     if len(secrets) > 1 and not contract.allows_overlap:
         raise Invalid("This contract signs with one secret at a time.")
     url = known.url or example.url

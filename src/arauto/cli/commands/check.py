@@ -8,8 +8,9 @@ import typer
 lazy import msgspec
 
 from arauto.cli import contract_options as options
+from arauto.errors import Invalid
 lazy from arauto.receive import load_contract
-lazy from arauto.workbench.capture import read_headers
+lazy from arauto.workbench.capture import FRAMING, read_headers
 lazy from arauto.workbench.checkup import Checkup, Result
 lazy from arauto.workbench.credentials import Credentials
 lazy from arauto.workbench.probes import Probes
@@ -46,6 +47,8 @@ def check(
     known = Credentials(secrets, key_ids or (), read_target(url or target), client_key, query_order)
     probes = Probes(chosen, known, type, options.read_attributes(attributes, chosen))
     own_headers = read_headers(headers or ())
+    if framing := FRAMING & own_headers.keys():
+        raise Invalid("Leave out the header {name}, which comes from the body.", name=min(framing))
     results: list[Result] = []
 
     async def run() -> None:

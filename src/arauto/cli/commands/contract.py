@@ -1,7 +1,5 @@
 """`arauto contract`."""
 
-import codecs
-import os
 import re
 from pathlib import Path
 from string import Template
@@ -12,7 +10,7 @@ lazy from importlib.resources import files
 import typer
 
 from arauto.cli import contract_options as options
-from arauto.cli.files import read_bytes
+from arauto.cli import typed
 from arauto.cli.remote import group
 from arauto.errors import Invalid
 lazy from arauto.cli.output import Output
@@ -114,16 +112,15 @@ def print_preview(
 ) -> None:
     """Print the exact request that a contract would send. Nothing is sent."""
     contract = load_contract(name, contracts_dir)
-    content = None if data is None else os.fsencode(data)
-    if data and data.startswith("@"):
-        content = read_bytes(Path(data[1:])).removeprefix(codecs.BOM_UTF8)
+    if test and data is not None:
+        raise Invalid("--test takes no --data: a test carries its type's example.")
     draft = Draft(
-        sent_at=options.read_time(at) if at else Clock().now(),
+        sent_at=typed.instant(at) if at else Clock().now(),
         attributes=options.read_attributes(attributes, contract),
         type=type,
-        data=content,
+        data=None if data is None else bytes(typed.json_value(data, "--data")),
         id=id,
-        occurred_at=options.read_time(occurred_at) if occurred_at else None,
+        occurred_at=typed.instant(occurred_at) if occurred_at else None,
         test=test,
     )
     known = Credentials(secrets or (), key_ids or (), url and read_target(url), client_key, query_order)

@@ -1,5 +1,6 @@
 """`arauto endpoint`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,7 +27,7 @@ _Set = Annotated[
         "--set",
         metavar="FIELD=VALUE",
         help="Any other field, written as in an import: rate_limit=5, ordered=true, ca_cert=@FILE. "
-        "No value clears it.",
+        "No value clears it. headers.NAME and metadata.NAME change one key and keep the others.",
     ),
 ]
 _Secret = Annotated[str | None, typer.Option(help="A secret of your own, or @FILE; by default a new one.")]
@@ -38,8 +39,13 @@ def _from_file(text: str | None) -> str | None:
 
 
 def _fields(
-    types: list[str] | None, headers: list[str] | None, others: list[str] | None, **plain: Any
+    types: list[str] | None,
+    headers: list[str] | None,
+    others: list[str] | None,
+    present: Callable[[], object] | None = None,
+    **plain: Any,
 ) -> Any:
+    """`present` reads the endpoint, whose other headers or metadata stay when one key is set."""
     fields = typed.given(**plain)
     if types is not None:
         fields["event_types"] = None if (wanted := typed.words(types)) == ["*"] else wanted
@@ -54,8 +60,18 @@ def _fields(
             value = column.read(text if column.field == "filter" else _from_file(text)) if text else None
         except ValueError as error:
             raise typer.BadParameter(f"{name}: {error}.") from None
-        fields[column.field] = (fields.get(column.field) or {}) | {column.key: value} if column.key else value
+        if column.key:
+            if present and column.field in ("headers", "metadata") and column.field not in fields:
+                fields[column.field] = getattr(present(), column.field)
+            value = _with_key(fields.get(column.field) or {}, column.key, value, column.field == "headers")
+        fields[column.field] = value
     return fields
+
+
+def _with_key(whole: dict[str, Any], key: str, value: Any, any_case: bool) -> dict[str, Any]:
+    fold = str.lower if any_case else str
+    others = {name: each for name, each in whole.items() if fold(name) != fold(key)}
+    return others if value is None else others | {key: value}
 
 
 @_group.command()
@@ -105,7 +121,9 @@ def update(
     others: _Set = None,
 ) -> None:
     """Change the fields that you give."""
-    fields = _fields(event_types, headers, others, url=url, name=name)
+    fields = _fields(
+        event_types, headers, others, lambda: at.client.get_endpoint(tenant, endpoint), url=url, name=name
+    )
     if "id" in fields:
         raise typer.BadParameter("An endpoint's id cannot be changed.")
     at.out.show(at.client.update_endpoint(tenant, endpoint, **fields))
@@ -176,7 +194,7 @@ def rotate_secret(
     ] = None,
 ) -> None:
     """Replace the secret, and show the new one."""
-    if activate_at is not None and not activate_at.strip()[:4].isdecimal():
+    if activate_at is not None and typed.is_relative(activate_at):
         raise typer.BadParameter("--activate-at takes a date and a time.")
     starts = None if activate_at is None else typed.moment(activate_at)
     at.out.show(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from arauto.cli import contract_options as options
-from arauto.cli import files
+from arauto.cli import files, typed
 lazy from arauto.clock import Clock
 lazy from arauto.contracts import load_contracts
 lazy from arauto.receive import load_contract
@@ -45,7 +45,7 @@ def verify(
     known = Credentials(secrets, key_ids or (), url, client_key, query_order)
     content = files.read_bytes(file)
     request = capture.Capture(capture.read_headers(headers), content) if headers else capture.read(content)
-    now = options.read_time(at) if at else Clock().now()
+    now = typed.instant(at) if at else Clock().now()
     verdict = examine(chosen, request, known, now, load_contracts(contracts_dir).values())
     typer.echo("\n".join(verdict_lines(verdict)))
     if verdict.error:
