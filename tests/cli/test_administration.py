@@ -2,8 +2,10 @@ import asyncio
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 from typing import get_args
 
+import httpx
 import typer
 
 from arauto import cli, views
@@ -163,3 +165,45 @@ def test_a_command_is_whole_when_it_is_set_up_alone():
         assert len(alone) < len(everything), name
     assert list(commands("publish")) == ["publish"]
     assert commands("--help").keys() == everything.keys()
+
+
+async def test_setting_one_header_or_one_key_keeps_the_others(arauto, receiver, ask):
+    endpoint = await arauto.endpoint(receiver.url(), headers={"X-Token": "t"}, metadata={"a": 1.5, "b": 2})
+
+    async def update(*options):
+        (changed,) = await ask("endpoint", "update", "acme", endpoint["id"], *options)
+        return changed["headers"], changed["metadata"]
+
+    both = {"X-Token": "t", "X-New": "1"}
+    assert await update("--set", "headers.X-New=1", "--set", "metadata.b=") == (both, {"a": 1.5})
+    assert (await update("--set", "headers.x-new=2"))[0] == {"X-Token": "t", "x-new": "2"}
+    assert (await update("--set", "headers.X-NEW="))[0] == {"X-Token": "t"}
+    assert await update("-H", "A: 1", "--set", "headers.B=2", "--set", "metadata=") == (
+        {"A": "1", "B": "2"},
+        {},
+    )
+
+
+async def test_a_unix_time_is_not_read_as_a_date(arauto, receiver, run, ask):
+    await arauto.tenant("cortecloud")
+    endpoint = await arauto.endpoint(receiver.url(), event_types=["service.status_changed"])
+    it = ("acme", endpoint["id"])
+    (recovery,) = await ask("recover", *it, "--since", "1801010112000", "--until", "1801010113", "--no-wait")
+    assert (recovery["since"], recovery["until"]) == ("2027-01-27T00:35:12Z", "2027-01-27T00:35:13Z")
+    assert "is not a time" in (await run("recover", *it, "--since", "20270105123", status=1)).errors
+    assert (
+        "a date" in (await run("endpoint", "rotate-secret", *it, "--activate-at", "1440m", status=2)).errors
+    )
+
+
+async def test_a_command_waits_for_a_server_that_is_starting(run, monkeypatch):
+    waits, send = [], httpx.HTTPTransport.handle_request
+
+    def refuse_at_first(transport, request):
+        if sum(waits) < 3.5:
+            raise httpx.ConnectError("Connection refused")
+        return send(transport, request)
+
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", refuse_at_first)
+    monkeypatch.setattr("arauto.client.clients.time", SimpleNamespace(sleep=waits.append))
+    await run("tenant", "put", "acme")

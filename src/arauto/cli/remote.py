@@ -40,7 +40,7 @@ def remote(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(*, as_json: bool, server: str | None, api_key: str | None, **arguments: Any) -> None:
         # Raw, so that numbers are printed with the digits that were published.
-        with Client(server, api_key, retries=2, parse_float=Raw) as client:
+        with Client(server, api_key, parse_float=Raw) as client:
             command(Remote(client, Output(as_json)), **arguments)
 
     _, *own = inspect.signature(command).parameters.values()
