@@ -59,6 +59,15 @@ async def test_a_first_start_needs_no_setting(start_process, tmp_path):
     assert arauto.log.count("ark_") == 1
 
 
+def test_a_first_start_that_is_refused_makes_no_key_that_nobody_sees(tmp_path):
+    env = environment(listen="127.0.0.1:0", brand_logo="missing.png")
+    refused = subprocess.run(
+        [*ARAUTO, "serve"], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=60
+    )
+    assert "ARAUTO_BRAND_LOGO: cannot read" in refused.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
 @both_databases
 async def test_a_wrong_key_or_a_newer_schema_is_refused(database):
     opened = await asyncio.gather(*(open_database(database, SECRET_KEY) for _ in range(3)))

@@ -17,6 +17,7 @@ from arauto import api, portal
 from arauto.api.server import bind, serving
 from arauto.cli.supervisor import Child, Supervisor
 from arauto.clock import SECOND
+from arauto.portal.branding import read_brand
 from arauto.settings import Settings
 from arauto.store.opening import is_postgres
 from arauto.telemetry.board import Board
@@ -29,6 +30,8 @@ _DESCRIPTORS = 65_536
 
 def run_processes(settings: Settings) -> None:
     configure_logs(settings)
+    # The portal would refuse these only after a first start has made its admin key, which nobody would see.
+    read_brand(settings)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(
         resource.RLIMIT_NOFILE,
