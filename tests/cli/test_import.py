@@ -231,3 +231,8 @@ def test_a_channel_keeps_its_spaces(tmp_path, cell, channels):
 def test_channels_that_only_a_space_divides_are_not_guessed(tmp_path):
     (fault,) = plan_of(tmp_path, f"tenant,url,event_types,channels\nacme,{URL},*,eu us\n").faults
     assert "line 2: channels: 'eu us' may be one channel or several" in fault
+
+
+async def test_a_bad_tenant_is_named_by_the_field_that_gave_it(arauto):
+    refusal = await arauto.call("POST", "/v1/imports", {"tenants": [{"id": "a/b"}]}, expect=422)
+    assert refusal["field"] == "tenants.0.id"

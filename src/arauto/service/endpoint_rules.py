@@ -12,10 +12,9 @@ from arauto.delivery.urls import parse_url
 from arauto.errors import Conflict, Invalid, TooLarge
 from arauto.ledger.filters import compile_filter
 from arauto.service.changes import Change
-from arauto.service.forms import EndpointChange
+from arauto.service.forms import METADATA_BYTES, EndpointChange
 from arauto.store.records import Credentials, Endpoint, Options
 
-_METADATA_BYTES = 16_384
 _EARLIER_URLS = 16
 _BLANK_OPTIONS, _BLANK_CREDENTIALS = Options(), Credentials()
 
@@ -49,9 +48,9 @@ def edited(change: Change, endpoint: Endpoint, form: EndpointChange) -> Endpoint
         values["event_types"] = list(dict.fromkeys(form.event_types))
     if form.filter is not None:
         values["filter"] = form.filter.strip()
-    if len(msgspec.json.encode(form.metadata)) > _METADATA_BYTES:
+    if len(msgspec.json.encode(form.metadata)) > METADATA_BYTES:
         raise TooLarge(
-            "{name} may take {limit} bytes.", field="metadata", name="metadata", limit=_METADATA_BYTES
+            "{name} may take {limit} bytes.", field="metadata", name="metadata", limit=METADATA_BYTES
         )
     endpoint = replace(
         endpoint,

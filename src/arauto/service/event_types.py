@@ -14,7 +14,7 @@ from arauto.errors import Conflict, Invalid, NotFound, Refusal
 from arauto.service import paging
 from arauto.service.access import ADMINISTER, READ, Caller, require
 from arauto.service.changes import catch_up, reach
-from arauto.service.forms import Form
+from arauto.service.forms import METADATA_BYTES, Form
 from arauto.service.node import Node
 from arauto.store import audit, event_types
 from arauto.store.database import Tx
@@ -23,7 +23,7 @@ from arauto.store.records import Tenant
 
 # Every process keeps every catalog in memory.
 _MOST_TYPES = 2_000
-_MOST_BYTES = {"schema": 128 * 1024, "example": 128 * 1024, "metadata": 16 * 1024}
+_MOST_BYTES = {"schema": 128 * 1024, "example": 128 * 1024, "metadata": METADATA_BYTES}
 _MOST_DEPTH = 64
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=4_096)]

@@ -25,6 +25,7 @@ from arauto.contracts import parse_duration
 from arauto.errors import Invalid
 from arauto.views import Role
 
+METADATA_BYTES = 16_384
 _MOST_VALUES = 2_000
 _MOST_DEPTH = 16
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")

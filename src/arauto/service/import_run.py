@@ -111,7 +111,7 @@ class Run:
                     given = {name: value for name, value in row.given().items() if name != "id"}
                     form, before = TenantForm.model_construct(**given), known.pop(id, None)
                     after = tenants.filled(
-                        node, before or tenants.blank(node, self._caller, id, self._now), form
+                        node, before or tenants.blank(node, self._caller, id, self._now, field="id"), form
                     )
                     outcome: views.Outcome = "unchanged"
                     if before is None:

@@ -13,14 +13,14 @@ from arauto.service import operator_tenant, paging
 from arauto.service.access import ADMINISTER, READ, Caller, require
 from arauto.service.changes import begin, reach
 from arauto.service.endpoint_rules import check_contract
-from arauto.service.forms import TenantForm
+from arauto.service.forms import METADATA_BYTES, TenantForm
 from arauto.service.node import Node
 from arauto.store import tenants
 from arauto.store.database import Tx
 from arauto.store.records import Tenant
 
 # Every event keeps a copy of its tenant's attributes.
-_MOST_BYTES = {"attributes": 2_048, "metadata": 16_384}
+_MOST_BYTES = {"attributes": 2_048, "metadata": METADATA_BYTES}
 
 
 async def put(node: Node, caller: Caller, id: str, form: TenantForm) -> tuple[views.Tenant, bool]:
@@ -50,10 +50,10 @@ async def put_in(tx: Tx, node: Node, caller: Caller, id: str, form: TenantForm) 
     return (await tenants.load(tx, [after.pk]))[after.pk], created
 
 
-def blank(node: Node, caller: Caller, id: str, now: int) -> Tenant:
+def blank(node: Node, caller: Caller, id: str, now: int, field: str = "tenant") -> Tenant:
     if not (0 < len(id) <= 256 and id.isprintable() and id == id.strip()) or "/" in id or id in (".", ".."):
         raise Invalid(
-            "A tenant's id has 1 to 256 characters, with no slash and no space at its ends.", field="tenant"
+            "A tenant's id has 1 to 256 characters, with no slash and no space at its ends.", field=field
         )
     return Tenant(0, caller.environment, id, id, node.settings.contract, "{}", "{}", True, False, 0, now, now)
 
