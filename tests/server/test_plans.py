@@ -1,17 +1,21 @@
-"""PostgreSQL plans for the queue that it last analysed, which was usually empty."""
+"""PostgreSQL plans for what it last analysed: a queue that was usually empty, or a column that was not yet used."""
 
 import pytest
 
-from arauto.store import queue
+from arauto.store import aliases, events, premises, queue, schedules
 from tests.support.marks import on_postgres
 from tests.support.waiting import until
 
 pytestmark = on_postgres
 
 BACKLOG = 5_000
-READ = """SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class
-          WHERE relname IN ('pending', 'pending_pkey', 'pending_by_due')"""
+READ = (
+    "SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class WHERE starts_with(relname, $1)"
+)
 ESTIMATE = "SELECT reltuples FROM pg_class WHERE relname = 'pending'"
+EVENT = "n, 1, n, 0, '', '', 0, 0, ''"
+KEYS = [(1, "998"), (1, "999")]
+NEW = premises.standing({}, [], None, 0, KEYS, [])
 
 
 async def outgrow(database):
@@ -23,6 +27,17 @@ async def outgrow(database):
     fill = await database.write(work)
     await database.write(lambda tx: tx.script("ANALYZE pending"))
     await database.write(lambda tx: tx.script(f"{fill} SELECT pg_stat_force_next_flush()"))
+
+
+async def rows_read(database, table, step, *, before=None, hot=True):
+    async def work(tx):
+        if before:
+            await before(tx)
+        earlier = await tx.value(READ, table)
+        await step(tx)
+        return await tx.value(READ, table) - earlier
+
+    return await database.write(work, hot=hot)
 
 
 @pytest.mark.parametrize(
@@ -43,13 +58,41 @@ async def test_the_delivery_path_reads_no_more_of_a_sudden_backlog_than_it_needs
         await database.write(
             lambda tx, order=order: tx.run(f"SELECT * FROM pending ORDER BY endpoint, {order}")
         )
+    assert 0 < await rows_read(database, "pending", step) <= most
 
-    async def rows_read(tx):
-        before = await tx.value(READ)
+
+@pytest.mark.parametrize("hot", [True, False])
+@pytest.mark.parametrize(
+    ("table", "row", "change", "step"),
+    [
+        ("schedules", "n, n", "lease = 1", lambda tx: schedules.release(tx, 1, [(7, 0), (8, 0)])),
+        ("events", EVENT, "idempotency_key = id", lambda tx: events.with_keys(tx, KEYS)),
+        ("events", EVENT, "idempotency_key = id", lambda tx: tx.run(NEW.sql, *NEW.parameters)),
+        (
+            "tenants",
+            "n, 'e', n, '', 'standard', '{}', '{}', true, false, 0, 0, 0",
+            "alias = id",
+            lambda tx: aliases.tenants_called(tx, [("e", "7"), ("e", "8")]),
+        ),
+    ],
+    ids=["leases", "keys", "keys in the usual commit", "aliases"],
+)
+async def test_an_index_that_was_empty_when_analysed_is_not_read_whole(
+    start_server, table, row, change, step, hot
+):
+    database = (await start_server(role="api")).node.database
+    for script in (
+        f"ALTER TABLE {table} SET (autovacuum_enabled = false)",
+        f"INSERT INTO {table} SELECT {row} FROM generate_series(1, {BACKLOG}) n; ANALYZE {table}",
+    ):
+        await database.write(lambda tx, script=script: tx.script(script))
+
+    async def fill(tx):
+        # A plan that is made now may be kept.
         await step(tx)
-        return await tx.value(READ) - before
+        await tx.script(f"UPDATE {table} SET {change}")
 
-    assert 0 < await database.write(rows_read, hot=True) <= most
+    assert 0 < await rows_read(database, table, step, before=fill, hot=hot) <= 10
 
 
 async def test_a_table_that_has_outgrown_its_statistics_is_analysed(start_server):

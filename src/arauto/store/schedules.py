@@ -68,11 +68,12 @@ async def held_by(tx: Tx, lease: int) -> list[Claim]:
 
 async def release(tx: Tx, lease: int, rows: list[tuple[int, int]]) -> bool:
     """Give back each (endpoint, not_before), and say whether any has work left. Their tenants must be locked."""
+    # With a test that implies a lease, PostgreSQL would match each row against all the leased ones.
     due = await tx.column(
         f"""UPDATE schedules SET lease = NULL, not_before = r.not_before,
              due_at = (SELECT {DUE_AT} FROM endpoints n WHERE n.pk = r.endpoint)
            FROM rows($2: endpoint bigint, not_before bigint) AS r
-           WHERE schedules.endpoint = r.endpoint AND schedules.lease + 0 = $1 RETURNING due_at""",
+           WHERE schedules.endpoint = r.endpoint AND coalesce(schedules.lease, 0) = $1 RETURNING due_at""",
         lease,
         rows,
     )
