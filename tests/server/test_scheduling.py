@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from arauto.clock import Clock
-from arauto.delivery import dispatcher
+from arauto.delivery import dispatcher, scheduler
 from tests.support.marks import both_databases
 from tests.support.receiver import Answer
 from tests.support.waiting import until
@@ -218,3 +218,14 @@ async def test_endpoints_that_may_hang_start_one_by_one_beside_healthy_ones(arau
     released.set()
     await arauto.drain()
     assert await arauto.states("silent") == ["delivered"] * 6
+
+
+async def test_idle_endpoints_make_way_when_a_node_has_no_place_for_more(arauto, receiver, monkeypatch):
+    for name, value in (("_MOST_LANES", 5), ("_LINGER_SECONDS", 3600), ("_LINGER_CROWDED_SECONDS", 0)):
+        monkeypatch.setattr(scheduler, name, value)
+    for n in range(8):
+        await arauto.endpoint(receiver.url(), f"tenant-{n}")
+        await arauto.publish(f"tenant-{n}")
+        await receiver.wait(n + 1)
+        arauto.node.scheduler.tend_all()
+    assert len(receiver.requests) == 8

@@ -21,6 +21,8 @@ from arauto.store.schedules import Claim
 _LINGER_SECONDS = 10
 # And this many times as long where no other process, and no other endpoint, could use its place.
 _LINGER_ALONE = 6
+# And only this long where the places are running out, or other endpoints' deliveries would wait for one.
+_LINGER_CROWDED_SECONDS = 1
 _SHUN_SECONDS = 3
 _MOST_LANES = 20_000
 _TIMER_RANGE = SECOND
@@ -89,10 +91,7 @@ class Scheduler:
         holdings.takes_more = len(self.lanes) < _MOST_LANES and not self.stopping
         holdings.shunned = {pk: until for pk, until in holdings.shunned.items() if until > moment}
         self.dispatcher.take_turns(now)
-        linger = _LINGER_SECONDS * (
-            _LINGER_ALONE if self.alone and len(self.lanes) < _MOST_LANES * 0.75 else 1
-        )
-        if sweeps := moment - self._swept_at >= linger / 5:
+        if sweeps := moment - self._swept_at >= self._linger() / 5:
             self._swept_at = moment
         lanes, self._watched = list(self.lanes.values()) if sweeps else self._watched, set()
         for lane in lanes:
@@ -100,10 +99,15 @@ class Scheduler:
                 continue
             if lane.ready or lane.more_at <= now + _TIMER_RANGE or lane.endpoint is None:
                 self.tend(lane)
-            elif not (lane.known or lane.loading) and moment - lane.active_at > linger:
+            elif not (lane.known or lane.loading) and moment - lane.active_at > self._linger():
                 self._release(lane)
             elif lane.loading or lane.more_at < inf:
                 self._watched.add(lane)
+
+    def _linger(self) -> float:
+        if len(self.lanes) > _MOST_LANES * 0.8:
+            return _LINGER_CROWDED_SECONDS
+        return _LINGER_SECONDS * (_LINGER_ALONE if self.alone and len(self.lanes) < _MOST_LANES * 0.75 else 1)
 
     def _committed(self, batch: Batch) -> None:
         if batch.fenced or batch.lease != self._writer.holdings.lease:
