@@ -4,7 +4,7 @@ import json
 import pytest
 
 from tests.support.api import iso
-from tests.support.marks import both_databases
+from tests.support.marks import both_databases, on_postgres
 
 EVENTS = "/v1/tenants/acme/events"
 
@@ -206,3 +206,11 @@ async def test_a_key_may_be_limited_in_rate(start_server, path):
     assert (await arauto.http.post(path, json=body)).headers["Retry-After"] == "1"
     await arauto.advance("1s")
     await arauto.call("POST", path, body, expect=202)
+
+
+@on_postgres
+async def test_large_data_is_stored_with_the_quicker_compression(arauto):
+    await arauto.tenant()
+    await arauto.publish(data={"text": "many words " * 1_000})
+    sql = "SELECT pg_column_compression(data) FROM events"
+    assert await arauto.node.database.read(lambda tx: tx.column(sql)) == ["lz4"]

@@ -36,6 +36,8 @@ _HOT = {"plan_cache_mode": "force_generic_plan"}
 # It frees the locks of a frozen node well within a lease.
 _WRITE = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = 4000;"
 _READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+# The default, pglz, is half of the database's work on large events.
+_HAS_LZ4 = "SELECT 'lz4' = ANY(enumvals) FROM pg_settings WHERE name = 'default_toast_compression'"
 _STATEMENT_SECONDS = 60
 _SCHEMA_LOCK = int.from_bytes(b"arauto")
 _CHANNEL = "arauto"
@@ -144,6 +146,8 @@ class Postgres(Database):
                 self._pooled = probe.get_server_pid() != await probe.fetchval("SELECT pg_backend_pid()")
                 if await probe.fetchval("SHOW synchronous_commit") == "off":
                     settings["synchronous_commit"] = "on"
+                if await probe.fetchval(_HAS_LZ4):
+                    settings["default_toast_compression"] = "lz4"
         finally:
             await probe.close()
         self.hints = not self._pooled
