@@ -238,3 +238,17 @@ def test_a_secret_that_is_accepted_can_sign(name, value):
 @given(joined([*"ab.*"]), joined([*"ab."]))
 def test_patterns_match_as_the_shells_do(pattern, name):
     assert matches([pattern], name) == fnmatch.fnmatchcase(name, pattern)
+
+
+def depth_of(value):
+    inner = list(value.values()) if isinstance(value, dict) else value
+    return 1 + max(map(depth_of, inner), default=0) if isinstance(inner, list) else 0
+
+
+@seeded(200)
+@given(st.recursive(joined('[]{}"\\a'), lambda v: st.lists(v) | st.dictionaries(joined('[]{}"\\'), v)))
+def test_the_limit_on_depth_is_exact(value):
+    data, depth = json.dumps({"a": value}).encode(), 1 + depth_of(value)
+    admit(BUILT_IN["standard"], data, max_depth=depth)
+    with pytest.raises(Refusal, match="levels deep"):
+        admit(BUILT_IN["standard"], data, max_depth=depth - 1)

@@ -18,7 +18,8 @@ _ESCAPES = re.compile(rb"\\(?:u[0-9a-fA-F]{4}|[/\\])(?:\\u[0-9a-fA-F]{4}|\\[/\\]
 _PAIR_OR_BACKSLASH = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..", re.IGNORECASE)
 _SURROGATE = re.compile(rb"\\ud[89a-f]..", re.IGNORECASE)
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
-_STEP = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
+_SQUARE = bytes.maketrans(b"{}", b"[]")
+_STEP = {ord("["): 1, ord("]"): -1}
 _BACKSLASH = ord("\\")
 
 
@@ -63,8 +64,11 @@ def _unescape(escapes: re.Match[bytes]) -> bytes:
 
 
 def _depth(line: bytes) -> int:
-    marks = line.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    if _BACKSLASH in line:
+        line = line.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = line.translate(_SQUARE, _NOT_STRUCTURE)
+    # Siblings count as one, which leaves few brackets of a long list.
+    brackets = b"".join(marks.replace(b'""', b"").split(b'"')[::2]).replace(b"][", b"")
     return max(accumulate(map(_STEP.__getitem__, brackets)), default=0)
 
 

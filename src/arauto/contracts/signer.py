@@ -1,13 +1,13 @@
 """Renders and signs the requests of one endpoint."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from hashlib import sha256
 
 import msgspec
 
 from arauto.contracts.keys import Secret
-from arauto.contracts.template import Template, Values
+from arauto.contracts.template import Values
 from arauto.contracts.urls import URL_NAMES, url_values
 from arauto.contracts.values import Message
 from arauto.contracts.wire import Wire
@@ -30,8 +30,6 @@ class Signer:
         self._client_key = client_key
         self._fixed = {} if wire.signed.isdisjoint(URL_NAMES) else url_values(url, query_order, wire.signed)
         self._hashes_body = "body.sha256" in wire.signed
-        self._headers = _lines(wire.headers)
-        self._test_headers = _lines(wire.headers | wire.test_headers)
         self._signatures: list[Callable[[Values], bytes]] = []
         self._keyed_from, self._keyed_until = math.inf, -math.inf
 
@@ -44,7 +42,7 @@ class Signer:
         body = values[b"body"] = wire.body.format % values
         if self._hashes_body:
             values[b"body.sha256"] = sha256(body).hexdigest().encode()
-        headers = ((self._test_headers if message.test else self._headers) % values).decode().split("\n")
+        headers = ((wire.test_lines if message.test else wire.lines) % values).decode().split("\n")
         for line in self._signatures:
             headers.append(line(values).decode())
         attempt_id = values.get(b"attempt_id")
@@ -68,9 +66,3 @@ class Signer:
         ]
         self._keyed_from = max((at for at in changes if at <= now), default=-math.inf)
         self._keyed_until = min((at for at in changes if at > now), default=math.inf)
-
-
-def _lines(headers: Mapping[str, Template]) -> bytes:
-    return b"\n".join(
-        f"{name}: ".replace("%", "%%").encode() + value.format for name, value in headers.items()
-    )

@@ -1,7 +1,7 @@
 """A contract's body, headers and signatures, compiled and checked against one another."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from arauto.contracts.attributes import Attributes
 from arauto.contracts.headers import HEADER_NAME, HEADER_VALUE, TRANSPORT_HEADERS
@@ -37,6 +37,8 @@ class Wire:
         self.test_headers = {
             n: Template(t, names, ("test", "headers", n)) for n, t in spec.test.headers.items()
         }
+        # Formats of the headers, one a line, without the signatures.
+        self.lines, self.test_lines = _lines(self.headers), _lines(self.headers | self.test_headers)
         self.schemes = {name: Scheme(name, signature, names) for name, signature in spec.signatures.items()}
         self.header_names = self._check_headers()
 
@@ -107,3 +109,9 @@ class Wire:
                         ("signatures", scheme.name, "signs"),
                         f"a receiver cannot know {{{name}}}. Send it too, alone in a header or a field.",
                     )
+
+
+def _lines(headers: Mapping[str, Template]) -> bytes:
+    return b"\n".join(
+        f"{name}: ".replace("%", "%%").encode() + value.format for name, value in headers.items()
+    )
