@@ -4,11 +4,15 @@ import asyncio
 from collections import Counter
 from contextlib import AsyncExitStack
 
+import pytest
+
 from arauto.api import front, gathering
 from arauto.errors import Unavailable
 from arauto.store import database as stores
+from arauto.store import tenants
 from tests.server.test_connections import BODY, answer, connect, head
 from tests.support.marks import both_databases
+from tests.support.waiting import until
 
 
 def request(arauto, body=BODY, *more, tenant="acme", key=None):
@@ -163,3 +167,39 @@ async def test_large_batches_leave_turns_of_the_loop_between_them(arauto, monkey
         arauto, [head(arauto, line="POST /v1/events HTTP/1.1", length=len(body)) + body] * 5
     )
     assert ([status for status, _ in answers], order) == ([202] * 5, ["batch", "turn"] * 5)
+
+
+@both_databases
+async def test_tenants_that_are_not_cached_are_read_together(start_server, monkeypatch):
+    first, names = await start_server(), [f"t{n}" for n in range(6)]
+    for name in names:
+        await first.tenant(id=name)
+    arauto, reads, named = await start_server(), [], tenants.named
+    await arauto.publish("t0")
+    monkeypatch.setattr(tenants, "named", lambda tx, names: reads.append(len(names)) or named(tx, names))
+
+    answers = await at_once(arauto, [request(arauto, tenant=name) for name in ("t1", "nobody", "t2")])
+    assert [status for status, _ in answers] == [202, 404, 202]
+    order = ["t3", "t0", "nobody", "t4", "t3", "t1", "a\0b"]
+    events = [{"tenant": name, "type": "a", "data": {"n": n}} for n, name in enumerate(order)]
+    results = (await arauto.call("POST", "/v1/events", {"events": events}))["results"]
+    assert [each["error"]["status"] for each in results if "error" in each] == [404, 404]
+    assert reads == [3, 3]
+    assert [event["data"]["n"] for event in (await arauto.call("GET", "t3/events"))["data"]] == [0, 4]
+
+
+@pytest.mark.parametrize("path", ["/v1/tenants/acme/events", "/api/v1/app/acme/msg"])
+async def test_large_events_wait_their_turn_and_small_ones_pass(arauto, path):
+    await arauto.tenant()
+    type, data = ("type", "data") if path.startswith("/v1") else ("eventType", "payload")
+
+    def publish(size):
+        return arauto.call("POST", path, {type: "a", data: {"text": "x" * size}}, expect=202)
+
+    turn = arauto.node.large_turn
+    async with turn:
+        large = asyncio.create_task(publish(40_000))
+        await until(lambda: turn._waiters)
+        small = await publish(1_000)
+    ids = [small["id"], (await large)["id"]]
+    assert [event["id"] for event in (await arauto.call("GET", "acme/events"))["data"]] == ids

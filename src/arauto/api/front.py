@@ -1,6 +1,5 @@
 """The ASGI application. It serves the two publish routes itself, and guards the rest for FastAPI."""
 
-import asyncio
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from functools import cached_property
@@ -18,19 +17,17 @@ from arauto.service import keys
 from arauto.service.access import ADMINISTER, PUBLISH, Caller, require
 from arauto.service.drafts import publication_of, read_batch, read_draft
 from arauto.service.node import Node
-from arauto.service.publishing import check_count, publish
+from arauto.service.publishing import await_turn, check_count, publish
 from arauto.settings import MIB
 lazy from arauto.api.svix.gate import Gate
 
 _FORM_BYTES = MIB
-_SMALL_BATCH_BYTES = 32 * 1024
 
 
 class Front:
     def __init__(self, node: Node, rest: ASGIApp) -> None:
         self.node = node
         self._rest = rest
-        self._batch_turn = asyncio.Lock()
         settings = node.settings
         # Apart, so that strangers cannot crowd out keys, nor tenants the publisher.
         self._for_events, self._for_forms, self._for_pages = Room(64 * MIB), Room(16 * MIB), Room(16 * MIB)
@@ -86,6 +83,7 @@ class Front:
             if not isinstance(body, bytes):
                 limit = self._batch_bytes if tenant_id is None else self._event_bytes
                 body = await body.read(self._for_events, limit)
+                await await_turn(node, len(body))
             if tenant_id is None:
                 return await self._publish_batch(caller, key, body.removeprefix(BOM_UTF8), headers)
             event = single_event(tenant_id, headers, body)
@@ -109,10 +107,6 @@ class Front:
     async def _publish_batch(
         self, caller: Caller, key: str, body: bytes, headers: dict[bytes, bytes]
     ) -> bytes:
-        if len(body) > _SMALL_BATCH_BYTES:
-            # A hundred in one turn of the loop would leave the deliveries waiting for them all.
-            async with self._batch_turn:
-                await asyncio.sleep(0)
         texts = read_batch(body, self.node.settings.max_batch_events)
         check_count(self.node, len(texts))
         batch_key, traceparent = headers.get(b"idempotency-key"), headers.get(b"traceparent")

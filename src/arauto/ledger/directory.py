@@ -1,11 +1,13 @@
 """This process's copy of the tenants, their endpoints and the open catalogs."""
 
-from collections.abc import Callable, Mapping
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from itertools import batched
 
 from arauto.contracts import Contract, Validator
 from arauto.errors import NotFound, Unavailable
+from arauto.ledger.shared_reads import SharedReads
 from arauto.store import event_types, tenants
 from arauto.store.database import Database
 from arauto.store.event_types import StoredType
@@ -20,12 +22,13 @@ class Directory:
         self._database = database
         self.contracts = contracts
         self.by_id: dict[tuple[str, str], Tenant] = {}
-        self.by_pk: dict[int, Tenant] = {}
+        self.by_pk: OrderedDict[int, Tenant] = OrderedDict()
         # Only a guess at the tenant's id, since another node may just have moved the alias.
         self.by_alias: dict[tuple[str, str | None], str] = {}
         self.event_types: dict[str, dict[str, StoredType]] = {}
         self.validators: dict[tuple[str, str], Validator] = {}
         self.listeners: list[Callable[[Tenant], None]] = []
+        self._reads = SharedReads(self._read_named)
         self._config: int | None = None
         self._catalog = 0
 
@@ -48,7 +51,7 @@ class Directory:
         if tenant.alias:
             self.by_alias[tenant.environment, tenant.alias] = tenant.id
         if len(self.by_pk) > _CACHED_TENANTS:
-            oldest = self.by_pk.pop(next(iter(self.by_pk)))
+            _, oldest = self.by_pk.popitem(last=False)
             self.by_id.pop((oldest.environment, oldest.id), None)
             self._forget_alias(oldest)
         for listener in self.listeners:
@@ -67,6 +70,20 @@ class Directory:
             raise no_tenant(id)
         self.put(tenant)
         return tenant
+
+    async def find_many(self, environment: str, ids: Collection[str]) -> dict[str, Tenant]:
+        """Those that exist, as `find` gives them. For publishers, who ask for many at once after a start."""
+        names = [(environment, id) for id in ids if id.isprintable()]
+        found = await self._reads.get(names)
+        return {name[1]: found[name] for name in names if name in found}
+
+    async def _read_named(self, names: list[tuple[str, str]]) -> dict[tuple[str, str], Tenant]:
+        found = {}
+        for some in batched(names, _TENANTS_PER_READ, strict=False):
+            for tenant in await self._database.read(partial(tenants.named, names=list(some))):
+                self.put(tenant)
+                found[tenant.environment, tenant.id] = tenant
+        return found
 
     async def load(self, pks: list[int]) -> None:
         for some in batched(pks, _TENANTS_PER_READ, strict=False):

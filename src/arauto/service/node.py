@@ -69,6 +69,8 @@ class Node:
         self.throttle = Throttle(settings.publish_rate_limit) if settings.publish_rate_limit else None
         # By the key's text. The commit of each publish checks that its key has not been revoked.
         self.publishers: dict[str, Caller] = {}
+        # Taken by each large publish before it is parsed.
+        self.large_turn = asyncio.Lock()
         # The tenant of each test that is in flight.
         self.tests: list[int] = []
         # Set to start the chores without waiting for their next turn.

@@ -6,12 +6,20 @@ from contextlib import nullcontext
 
 from arauto.errors import Busy, NotFound, Refusal, TooLarge
 from arauto.ledger.admission import Admitted, Publication
+from arauto.ledger.directory import no_tenant
 from arauto.service.access import ADMINISTER, PUBLISH, Caller, require
 from arauto.service.node import Node
-from arauto.store.records import Tenant
 
 # A long batch lets other requests and deliveries run between slices of this many events.
 _SLICE = 250
+_SMALL_BYTES = 32 * 1024
+
+
+async def await_turn(node: Node, size: int) -> None:
+    """Before a large body is parsed. A hundred in one turn of the loop would leave everyone waiting for them all."""
+    if size > _SMALL_BYTES:
+        async with node.large_turn:
+            await asyncio.sleep(0)
 
 
 async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> None:
@@ -26,21 +34,15 @@ async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> 
     now = node.clock.now()
     if node.throttle:
         node.throttle.take(caller.key_pk, len(events), now)
-    admitted: list[Admitted] = []
-    read: dict[str, Tenant | NotFound] = {}
+    entries: list[Admitted | Publication] = []
     for count, event in enumerate(events, 1):
         try:
-            admitted.append(
-                admit_at_once(node, caller, event, now)
-                or node.admission.admit(event, await _read(node, caller.environment, event.tenant_id, read))
-            )
-        except Busy:
-            raise
+            entries.append(admit_at_once(node, caller, event, now) or event)
         except Refusal as refusal:
             event.refusal = refusal.with_traceback(None)
         if count % _SLICE == 0:
             await asyncio.sleep(0)
-    if admitted:
+    if admitted := await _admit_rest(node, caller, entries):
         await store(node, caller, admitted)
 
 
@@ -57,6 +59,31 @@ def admit_at_once(node: Node, caller: Caller, event: Publication, now: int) -> A
         return None
 
 
+async def _admit_rest(
+    node: Node, caller: Caller, entries: Sequence[Admitted | Publication]
+) -> list[Admitted]:
+    """Admits those that are not yet, by their tenants as the database has them now. Keeps the order."""
+    ids = {entry.tenant_id for entry in entries if isinstance(entry, Publication)}
+    tenants = await node.directory.find_many(caller.environment, ids) if ids else {}
+    admitted: list[Admitted] = []
+    for count, entry in enumerate(entries, 1):
+        if not isinstance(entry, Publication):
+            admitted.append(entry)
+            continue
+        try:
+            if entry.tenant_id not in tenants:
+                raise no_tenant(entry.tenant_id)
+            admitted.append(node.admission.admit(entry, tenants[entry.tenant_id]))
+            entry.refusal = None
+        except Busy:
+            raise
+        except Refusal as refusal:
+            entry.refusal = refusal.with_traceback(None)
+        if count % _SLICE == 0:
+            await asyncio.sleep(0)
+    return admitted
+
+
 async def store(node: Node, caller: Caller, admitted: list[Admitted]) -> None:
     with node.spans.publishing(admitted) if node.spans else nullcontext():
         if await node.writer.publish(admitted, caller.key_pk):
@@ -65,22 +92,13 @@ async def store(node: Node, caller: Caller, admitted: list[Admitted]) -> None:
 
 async def _publish_to_successors(node: Node, caller: Caller, admitted: list[Admitted]) -> None:
     """A tenant that the commit found deleted may since have been created again under the same id."""
-    again: list[Admitted] = []
-    read: dict[str, Tenant | NotFound] = {}
-    for event in [entry[0] for entry in admitted if isinstance(entry[0].refusal, NotFound)]:
-        try:
-            again.append(
-                node.admission.admit(event, await _read(node, caller.environment, event.tenant_id, read))
-            )
-            event.refusal = None
-        except Refusal as refusal:
-            event.refusal = refusal.with_traceback(None)
+    orphans = [entry[0] for entry in admitted if isinstance(entry[0].refusal, NotFound)]
     try:
-        if again:
+        if again := await _admit_rest(node, caller, orphans):
             await node.writer.publish(again, caller.key_pk)
     except Refusal as refusal:
         # The others are stored.
-        for event, _, _, _ in again:
+        for event in orphans:
             event.refusal = refusal.with_traceback(None)
 
 
@@ -89,14 +107,3 @@ def check_count(node: Node, count: int) -> None:
         raise TooLarge(
             "A batch has at most {limit} events; this has {count}.", field="events", limit=limit, count=count
         )
-
-
-async def _read(node: Node, environment: str, id: str, read: dict[str, Tenant | NotFound]) -> Tenant:
-    if id not in read:
-        try:
-            read[id] = await node.directory.find(environment, id)
-        except NotFound as missing:
-            read[id] = missing
-    if isinstance(tenant := read[id], NotFound):
-        raise tenant
-    return tenant

@@ -1,6 +1,5 @@
 """Tenants with an alias: a second name, unique in the environment, that can be changed."""
 
-import asyncio
 from dataclasses import dataclass
 
 from msgspec import UNSET, UnsetType
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from arauto import views
 from arauto.errors import Conflict
+from arauto.ledger.shared_reads import SharedReads
 from arauto.service import tenants
 from arauto.service.access import ADMINISTER, READ, Caller, require
 from arauto.service.changes import Change, change, reach
@@ -30,42 +30,16 @@ class Aliased[T]:
 
 
 class Finder:
-    """Looks aliases up in the database. Those who ask while one read is under way share the next."""
+    """Looks aliases up in the database."""
 
     def __init__(self, node: Node) -> None:
-        self._database = node.database
-        self._waiting: list[tuple[tuple[str, str], asyncio.Future[str]]] = []
-        self._task: asyncio.Task[None] | None = None
+        self._reads: SharedReads[tuple[str, str], str] = SharedReads(
+            lambda names: node.database.read(lambda tx: aliases.tenants_called(tx, names), hot=True)
+        )
 
-    def tenant_id(self, environment: str, name: str) -> asyncio.Future[str]:
+    async def tenant_id(self, environment: str, name: str) -> str:
         """The id of the tenant with this alias, or else `name` itself."""
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[str] = loop.create_future()
-        self._waiting.append(((environment, name), future))
-        if self._task is None:
-            self._task = loop.create_task(self._run())
-        return future
-
-    async def _run(self) -> None:
-        try:
-            while self._waiting:
-                await self._read()
-        finally:
-            self._task = None
-
-    async def _read(self) -> None:
-        waiting, self._waiting = self._waiting, []
-        names = list({name for name, _ in waiting})
-        try:
-            found = await self._database.read(lambda tx: aliases.tenants_called(tx, names), hot=True)
-        except Exception as error:
-            for _, future in waiting:
-                if not future.done():
-                    future.set_exception(error)
-        else:
-            for name, future in waiting:
-                if not future.done():
-                    future.set_result(found.get(name, name[1]))
+        return (await self._reads.get([(environment, name)])).get((environment, name), name)
 
 
 async def create(

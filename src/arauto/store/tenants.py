@@ -2,37 +2,45 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
 
 from arauto.store import endpoints
-from arauto.store.database import Tx
+from arauto.store.database import Row, Tx
 from arauto.store.records import Tenant
 
 _COLUMNS = (
     "environment, id, name, contract, attributes, metadata, enabled, erased, version, created_at, updated_at"
 )
-_BY_PKS = f"SELECT pk, {_COLUMNS}, alias FROM tenants WHERE pk = ANY($1::bigint[])"
+_SELECT = f"SELECT pk, {_COLUMNS}, alias"
+_WIDTH = len(_SELECT.split(","))
+_BY_PKS = f"{_SELECT} FROM tenants WHERE pk = ANY($1::bigint[])"
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _SEARCH_STEP = 1_000
 LOCK = "SELECT version FROM tenants WHERE pk = ANY($1::bigint[]) ORDER BY pk FOR NO KEY UPDATE"
 
 
 async def load(tx: Tx, pks: Iterable[int]) -> dict[int, Tenant]:
-    wanted = list(pks)
-    rows = await tx.all(_BY_PKS, wanted)
+    return await _with_endpoints(tx, await tx.many(_BY_PKS, list(pks), width=_WIDTH))
+
+
+async def named(tx: Tx, names: list[tuple[str, str]]) -> list[Tenant]:
+    """The tenants with these (environment, id)."""
+    sql = f"""{_SELECT} FROM rows($1: within text, given text) AS r
+              CROSS JOIN tenants WHERE environment = r.within AND id = r.given AND NOT erased"""
+    return [*(await _with_endpoints(tx, await tx.many(sql, names, width=_WIDTH))).values()]
+
+
+async def _with_endpoints(tx: Tx, rows: Sequence[Row]) -> dict[int, Tenant]:
     tenants = {row[0]: Tenant(*row) for row in rows}
-    for endpoint in await endpoints.of_tenants(tx, wanted):
+    for endpoint in await endpoints.of_tenants(tx, list(tenants)) if tenants else ():
         tenants[endpoint.tenant].endpoints[endpoint.pk] = endpoint
     return tenants
 
 
 async def find(tx: Tx, environment: str, id: str) -> Tenant | None:
-    pk = await tx.value(
-        "SELECT pk FROM tenants WHERE environment = $1 AND id = $2 AND NOT erased", environment, id
-    )
-    return None if pk is None else (await load(tx, [pk])).get(pk)
+    return next(iter(await named(tx, [(environment, id)])), None)
 
 
 async def pks_of(tx: Tx, environment: str, ids: list[str]) -> dict[str, int]:

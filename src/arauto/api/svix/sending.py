@@ -24,7 +24,7 @@ from arauto.service.access import Caller
 from arauto.service.drafts import decode
 from arauto.service.forms import read_form
 from arauto.service.node import Node
-from arauto.service.publishing import publish
+from arauto.service.publishing import await_turn, publish
 from arauto.service.tenant_aliases import Finder
 from arauto.store.events import Extra
 
@@ -67,6 +67,7 @@ async def send_message(
     query: bytes,
 ) -> bytes:
     """`caller` may be a remembered one, which is good only for publishing. `authenticate` reads it afresh."""
+    await await_turn(node, len(body))
     message = decode(_decoder, body)
     # A colon is not allowed in an eventId, so the two kinds of key cannot meet.
     request = f"request:{blake2s(key, digest_size=16).hexdigest()}" if key else None
