@@ -26,11 +26,9 @@ def _networks(value: Any) -> Any:
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Networks = Annotated[list[IPv4Network | IPv6Network], NoDecode, BeforeValidator(_networks)]
-Span = Annotated[
-    int,
-    BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value),
-    Field(gt=0),
-]
+_DURATION = BeforeValidator(lambda value: parse_duration(value) if isinstance(value, str) else value)
+_LOWER = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+Span = Annotated[int, _DURATION, Field(gt=0)]
 
 
 class Settings(BaseSettings):
@@ -54,7 +52,7 @@ class Settings(BaseSettings):
     processes: int = Field(1, ge=1, le=64)
     courier: bool = True
     lease: Span = 8 * SECOND
-    drain_delay: Span | None = None
+    drain_delay: Annotated[int, _DURATION, Field(ge=0)] | None = None
     max_in_flight: int = Field(1536, ge=4)
 
     max_data_bytes: int = Field(MIB, ge=2)
@@ -80,8 +78,8 @@ class Settings(BaseSettings):
     locale: Literal["en", "pt-BR"] = "en"
 
     metrics_key: SecretStr | None = Field(None, min_length=16)
-    log_format: Literal["text", "json"] = "text"
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Annotated[Literal["text", "json"], _LOWER] = "text"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _LOWER] = "info"
 
     @field_validator("listen")
     @classmethod

@@ -24,6 +24,11 @@ def test_every_setting_has_a_flag():
     assert HELP.keys() == Settings.model_fields.keys()
 
 
+def test_a_log_level_may_be_in_capitals_and_a_delay_may_be_none():
+    settings = read_settings(log_level="INFO", log_format="JSON", drain_delay="0s")
+    assert (settings.log_level, settings.log_format, settings.drain_delay) == ("info", "json", 0)
+
+
 def test_a_bad_setting_is_named(monkeypatch):
     monkeypatch.setenv("ARAUTO_ALLOW_NETWORKS", "10.0.0.0/8, nonsense")
     with pytest.raises(SetupError, match=r"(?s)ARAUTO_SECRET_KEY.*32.*ARAUTO_ALLOW_NETWORKS.*nonsense"):
