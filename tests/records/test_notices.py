@@ -47,6 +47,9 @@ async def test_the_creator_and_the_operator_hear_of_pauses_and_exhaustion(start_
     assert (len(sent), receiver.at("/staging")) == (3, [])
 
     assert await notices(arauto, recipient_id="u-1", endpoint_id=failing["id"]) == listed
+    await arauto.call("DELETE", failing["path"])
+    assert await notices(arauto, endpoint_id=failing["id"]) == listed
+    assert await notices(arauto, endpoint_id="another") == []
     assert await notices(arauto, recipient_id="u-2") == await notices(arauto, "other") == []
     assert await notices(arauto, kind="endpoint.paused") == listed[2:]
     read = f"notices/{listed[0]['id']}/read"

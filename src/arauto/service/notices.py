@@ -8,7 +8,7 @@ from arauto.errors import NotFound
 from arauto.ledger.lifecycle import STEP
 from arauto.service import paging
 from arauto.service.access import READ, Caller, Right
-from arauto.service.changes import Change, change, endpoint_of, reach
+from arauto.service.changes import Change, change, reach
 from arauto.service.node import Node
 from arauto.store import notices
 from arauto.store.events import FOREVER
@@ -34,7 +34,6 @@ async def page(
     tenant = await reach(node, caller, READ, tenant_id)
     before = paging.read_cursor(cursor, FOREVER)
     endpoint_id, recipient_id = paging.given(endpoint_id), paging.given(recipient_id)
-    endpoint = None if endpoint_id is None else endpoint_of(tenant, endpoint_id).pk
     found = await node.database.read(
         lambda tx: notices.page(
             tx,
@@ -43,7 +42,7 @@ async def page(
             limit + 1,
             unread=unread,
             kind=kind,
-            endpoint=endpoint,
+            endpoint_id=endpoint_id,
             recipient_id=recipient_id,
         )
     )

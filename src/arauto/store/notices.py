@@ -70,21 +70,22 @@ async def page(
     *,
     unread: bool,
     kind: NoticeKind | None,
-    endpoint: int | None,
+    endpoint_id: str | None,
     recipient_id: str | None,
 ) -> list[Notice]:
     """Newest first."""
     return await _select(
         tx,
         f"""n.tenant BETWEEN $1 AND $1 AND n.pk + 0 < $2 {"AND read_at IS NULL" if unread else ""}
-            AND kind = coalesce($4, kind) AND endpoint = coalesce($5, endpoint)
+            AND kind = coalesce($4, kind)
+            AND ($5::text IS NULL OR endpoint IN (SELECT pk FROM endpoints WHERE tenant = $1 AND id = $5))
             AND ($6::text IS NULL OR recipient::jsonb ->> 'id' = $6)
             ORDER BY n.tenant DESC, n.pk DESC LIMIT $3""",
         tenant,
         before,
         limit,
         kind,
-        endpoint,
+        endpoint_id,
         recipient_id,
     )
 
