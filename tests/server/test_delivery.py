@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.api import built_in, instant
+from tests.support.api import built_in, instant, iso
 from tests.support.marks import both_databases
 from tests.support.receiver import Receiver
 from tests.support.verifiers import verify
@@ -108,3 +108,28 @@ async def test_a_delivery_kept_on_an_old_origin_gets_no_credentials(
         None,
         "for the new one",
     ]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "options", "cause"),
+    [("cortecloud", {}, "key id"), ("codewo", {"algorithm": "ed25519"}, "ed25519"), ("codewo", {}, None)],
+)
+async def test_an_event_of_an_earlier_contract_needs_a_secret_that_suits_it(
+    arauto, receiver, caplog, earlier, options, cause
+):
+    await arauto.tenant(earlier)
+    await arauto.publish()
+    await arauto.tenant("standard")
+    endpoint = await arauto.endpoint(receiver.url(), **options)
+    await arauto.call("POST", f"{endpoint['path']}/recover", {"since": iso(0)})
+    await arauto.do_chores()
+    await arauto.drain()
+    (delivery,) = await arauto.deliveries()
+    (attempt,) = (await arauto.call("GET", f"acme/deliveries/{delivery['id']}"))["attempts"]
+    if cause:
+        assert (delivery["state"], receiver.requests) == ("pending", [])
+        assert f"has the contract {earlier}" in attempt["error"] and cause in attempt["error"]
+        assert cause in caplog.text
+        caplog.clear()
+    else:
+        assert (delivery["state"], len(receiver.requests)) == ("delivered", 1)

@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from arauto.contracts import Contract, Request, Signer
 from arauto.delivery.sender import OAuth, Outcome, Route, Sender
+from arauto.errors import Conflict, Refusal
 from arauto.ledger.batch import Job
 from arauto.store.database import Row
 from arauto.store.queue import PROMPT
@@ -33,6 +34,18 @@ def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: st
     route = sender.route(url, **recipe)
     route.recipe = url, recipe
     return signer, route
+
+
+def check_earlier(contract: Contract, endpoint: Endpoint) -> None:
+    """An event keeps its contract, which a secret made since may not suit. No receiver could verify the request."""
+    try:
+        contract.check_secrets(endpoint.credentials.secrets)
+    except Refusal as refusal:
+        raise Conflict(
+            "The event has the contract {name}, which the endpoint's secret does not suit. {cause}",
+            name=contract.name,
+            cause=refusal,
+        ) from None
 
 
 def same_origin(url: str, other: str) -> bool:

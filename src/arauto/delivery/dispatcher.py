@@ -9,7 +9,7 @@ from time import monotonic
 
 from arauto.clock import SECOND, Clock
 from arauto.contracts import Request
-from arauto.delivery.channel import attempt_row, open_channel
+from arauto.delivery.channel import attempt_row, check_earlier, open_channel
 from arauto.delivery.lane import Lane, Share
 from arauto.delivery.memory import Memory
 from arauto.delivery.outcome import Outcome
@@ -171,11 +171,13 @@ class Dispatcher:
         try:
             key = (job.contract, job.url)
             if (channel := lane.channels.get(key)) is None:
+                if lane.share.tenant and lane.share.tenant.contract != job.contract.name:
+                    check_earlier(job.contract, endpoint)
                 channel = open_channel(self._outlet.sender, endpoint, job.contract, job.url or endpoint.url)
                 lane.channels[key] = channel
             request = channel[0].render(job.message, now)
         except Exception as error:
-            # A contract's file was changed under events that it can no longer render.
+            # The tenant's contract, or its file, was changed under this event.
             known = isinstance(error, Refusal)
             log.error("A request for endpoint %s cannot be made: %s", endpoint.id, error, exc_info=not known)
             outcome = Outcome(

@@ -20,7 +20,7 @@ ErrorCode = Literal[
     "client_certificate",
     "oauth",  # detail: the token server's OAuth error or status, or the code of the failure to reach it
     "protocol",  # an answer that is not HTTP, or whose headers are too large
-    "request",  # a header that cannot be sent
+    "request",  # one that cannot be rendered, or has a header that cannot be sent
     "proxy",  # detail: the proxy's status, if it gave one
     "resources",  # out of descriptors or memory, or shutting down
 ]

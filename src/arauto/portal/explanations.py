@@ -64,7 +64,7 @@ _BY_CODE = {
         N_("The answer could not be understood"), N_("Check that the URL and its port lead to a web server.")
     ),
     "request": Explanation(
-        N_("One of the headers could not be sent"), N_("Check this endpoint's headers, or contact support.")
+        N_("The request could not be put together"), N_("Check this endpoint's headers, or contact support.")
     ),
     "proxy": Explanation(
         N_("Our network could not reach the server"),
