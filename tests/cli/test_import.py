@@ -228,9 +228,10 @@ def test_a_channel_keeps_its_spaces(tmp_path, cell, channels):
     assert plan_of(tmp_path, json.dumps(row)).endpoints[0]["channels"] == channels
 
 
-def test_channels_that_only_a_space_divides_are_not_guessed(tmp_path):
-    (fault,) = plan_of(tmp_path, f"tenant,url,event_types,channels\nacme,{URL},*,eu us\n").faults
-    assert "line 2: channels: 'eu us' may be one channel or several" in fault
+@pytest.mark.parametrize("cell", ["eu us", "eu\tus"])
+def test_channels_that_only_a_space_divides_are_not_guessed(tmp_path, cell):
+    (fault,) = plan_of(tmp_path, f"tenant,url,event_types,channels\nacme,{URL},*,{cell}\n").faults
+    assert f"line 2: channels: {cell!r} may be one channel or several" in fault
 
 
 async def test_a_bad_tenant_is_named_by_the_field_that_gave_it(arauto):

@@ -127,9 +127,25 @@ async def test_an_event_of_an_earlier_contract_needs_a_secret_that_suits_it(
     (delivery,) = await arauto.deliveries()
     (attempt,) = (await arauto.call("GET", f"acme/deliveries/{delivery['id']}"))["attempts"]
     if cause:
-        assert (delivery["state"], receiver.requests) == ("pending", [])
+        assert (delivery["state"], receiver.requests) == ("failed", [])
         assert f"has the contract {earlier}" in attempt["error"] and cause in attempt["error"]
         assert cause in caplog.text
         caplog.clear()
     else:
         assert (delivery["state"], len(receiver.requests)) == ("delivered", 1)
+
+
+async def test_an_earlier_contract_signs_with_the_newest_secret_and_needs_no_key_id(arauto, receiver):
+    for name, later, options in (("a", "cortecloud", {}), ("b", "standard", {"algorithm": "ed25519"})):
+        await arauto.tenant("github", name)
+        type = next(iter(built_in()["cortecloud"].event_types))
+        await arauto.publish(name, type=type)
+        await arauto.tenant(later, name)
+        endpoint = await arauto.endpoint(receiver.url(f"/{name}"), name, event_types=[type], **options)
+        if options:
+            endpoint |= await arauto.call("POST", f"{endpoint['path']}/rotate-secret", {"algorithm": "hmac"})
+        await arauto.call("POST", f"{endpoint['path']}/recover", {"since": iso(0)})
+        await arauto.do_chores()
+        await arauto.drain()
+        (request,) = receiver.at(f"/{name}")
+        built_in()["github"].verify(request.headers, request.body, endpoint["secret"], now=arauto.clock.now())

@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 
 import pytest
 
+from arauto.api.front import Front
 from arauto.store import aliases, tenants
 from tests.support.marks import both_databases
 from tests.svix.operations import call, message, request, shop
@@ -126,11 +127,18 @@ async def test_a_node_that_remembers_where_a_uid_was_sends_nothing_there(start_s
         assert [m["payload"] for m in (await call(one, "GET", f"/app/{app}/msg"))["data"]] == [payload]
 
 
-async def test_a_message_to_a_known_uid_needs_no_look_up(arauto, monkeypatch):
+async def test_a_message_that_is_published_twice_counts_once_toward_the_rate_limit(start_server):
+    arauto = await start_server(publish_rate_limit=1)
+    await call(arauto, "POST", MSG, message(application={"name": "Shop", "uid": "shop"}), expect=202)
+    await call(arauto, "POST", MSG, message(), expect=429)
+
+
+async def test_a_small_message_to_a_known_uid_needs_no_look_up_and_no_asgi(arauto, monkeypatch):
     await call(arauto, "POST", "/app", {"name": "Shop", "uid": "shop"})
     with monkeypatch.context() as patched:
+        patched.delattr(Front, "_serve")
         patched.delattr(aliases, "tenants_called")
-        patched.delattr(tenants, "find")
+        patched.delattr(tenants, "named")
         await call(arauto, "POST", MSG, message())
     assert len((await call(arauto, "GET", MSG))["data"]) == 1
 

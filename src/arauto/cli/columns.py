@@ -83,7 +83,7 @@ def _channels(text: str) -> list[str] | None:
         return None
     if text[:1] + text[-1:] in ("[]", "{}"):
         text = text[1:-1]
-    elif " " in text and not re.search(r"""^["']|[,;|\n]""", text):
+    elif len(text.split()) > 1 and not re.search(r"""^["']|[,;|\n]""", text):
         raise ValueError(f'{text!r} may be one channel or several. Use commas, or write ["{text}"]')
     return [
         _unescaped(double) if double else single or bare.strip()

@@ -82,7 +82,7 @@ class Contract:
         self.algorithms = keyring.algorithms
         self.new_secret = keyring.new_secret
         self.import_secret = keyring.import_secret
-        self.check_secrets = keyring.check_secrets
+        self.check_signing = keyring.check_signing
         self.shown_secret = keyring.shown_secret
         self.rotate = keyring.rotate
 

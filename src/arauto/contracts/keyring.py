@@ -86,10 +86,10 @@ class Keyring:
             raise Invalid("This contract's secret is whsec_ followed by the key in base64.", field="secret")
         return secret
 
-    def check_secrets(self, secrets: Sequence[Secret]) -> None:
-        """Refuses those, made under another contract, that this one could not have made or imported."""
-        for secret in secrets:
-            self.import_secret(secret.value, secret.key_id)
+    def check_signing(self, secrets: Sequence[Secret], now: int) -> None:
+        """Refuses another contract's secrets if this one cannot sign with the newest that is in force."""
+        secret = next((each for each in secrets if each.in_force(now)), secrets[0])
+        self.import_secret(secret.value, None if self._rules.key_id_prefix is None else secret.key_id)
 
     def _checked_key_id(self, key_id: str) -> str | None:
         if self._rules.key_id_prefix is None:

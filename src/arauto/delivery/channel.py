@@ -5,13 +5,17 @@ from urllib.parse import urlsplit
 
 from arauto.contracts import Contract, Request, Signer
 from arauto.delivery.sender import OAuth, Outcome, Route, Sender
-from arauto.errors import Conflict, Refusal
+from arauto.errors import Refusal
 from arauto.ledger.batch import Job
 from arauto.store.database import Row
 from arauto.store.queue import PROMPT
 from arauto.store.records import Credentials, Endpoint
 
 MASK = "***"
+
+
+class Unsuited(Refusal):
+    """No retry would mend it."""
 
 
 def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: str) -> tuple[Signer, Route]:
@@ -36,12 +40,12 @@ def open_channel(sender: Sender, endpoint: Endpoint, contract: Contract, url: st
     return signer, route
 
 
-def check_earlier(contract: Contract, endpoint: Endpoint) -> None:
+def check_earlier(contract: Contract, endpoint: Endpoint, now: int) -> None:
     """An event keeps its contract, which a secret made since may not suit. No receiver could verify the request."""
     try:
-        contract.check_secrets(endpoint.credentials.secrets)
+        contract.check_signing(endpoint.credentials.secrets, now)
     except Refusal as refusal:
-        raise Conflict(
+        raise Unsuited(
             "The event has the contract {name}, which the endpoint's secret does not suit. {cause}",
             name=contract.name,
             cause=refusal,

@@ -9,7 +9,7 @@ from time import monotonic
 
 from arauto.clock import SECOND, Clock
 from arauto.contracts import Request
-from arauto.delivery.channel import attempt_row, check_earlier, open_channel
+from arauto.delivery.channel import Unsuited, attempt_row, check_earlier, open_channel
 from arauto.delivery.lane import Lane, Share
 from arauto.delivery.memory import Memory
 from arauto.delivery.outcome import Outcome
@@ -172,7 +172,7 @@ class Dispatcher:
             key = (job.contract, job.url)
             if (channel := lane.channels.get(key)) is None:
                 if lane.share.tenant and lane.share.tenant.contract != job.contract.name:
-                    check_earlier(job.contract, endpoint)
+                    check_earlier(job.contract, endpoint, now)
                 channel = open_channel(self._outlet.sender, endpoint, job.contract, job.url or endpoint.url)
                 lane.channels[key] = channel
             request = channel[0].render(job.message, now)
@@ -183,6 +183,7 @@ class Dispatcher:
             outcome = Outcome(
                 False, None, 0, "", "request", f"Nothing was sent. {error if known else ''}".strip()
             )
+            outcome.final = isinstance(error, Unsuited)
             flight = (lane, endpoint, job, Request(b"", []), now, lane.proven)
             self._loop.call_soon(self._finished, flight, outcome)
             return
@@ -206,7 +207,9 @@ class Dispatcher:
             lane.failing = not ok and (lane.failing or counts)
             row = attempt_row(job, endpoint, request, at, outcome)
             self._writer.tally.add(lane.pk, at, outcome.duration_ms, ok)
-            self._writer.settle(Result(job, share.tenant, endpoint, ok, row, outcome.retry_after, counts))
+            self._writer.settle(
+                Result(job, share.tenant, endpoint, ok, row, outcome.retry_after, counts, outcome.final)
+            )
             if ok:
                 lane.proven, lane.hangs, share.answers = True, False, True
                 self._answered_at = monotonic()

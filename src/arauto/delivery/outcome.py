@@ -41,6 +41,8 @@ class Outcome(msgspec.Struct, gc=False, array_like=True):
     own_fault: bool = False
     # The fault may be on either side. The attempt is recorded, but does not count toward a pause.
     in_doubt: bool = False
+    # It is not to be tried again.
+    final: bool = False
 
     @property
     def blames_endpoint(self) -> bool:

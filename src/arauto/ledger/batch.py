@@ -35,6 +35,8 @@ class Result(msgspec.Struct, gc=False):
     retry_after: str | None
     # Whether it bears on the endpoint's run of failures. A success on a healthy endpoint does not.
     counts: bool
+    # Whether the delivery fails, whatever retries are left.
+    final: bool = False
     next_attempt_at: int | None = None
 
 

@@ -74,7 +74,8 @@ class Directory:
     async def find_many(self, environment: str, ids: Collection[str]) -> dict[str, Tenant]:
         """Those that exist, as `find` gives them. For publishers, who ask for many at once after a start."""
         names = [(environment, id) for id in ids if id.isprintable()]
-        found = await self._reads.get(names)
+        # A batch's thousand would hold up those who share its read.
+        found = await (self._reads.get(names) if len(names) == 1 else self._read_named(names))
         return {name[1]: found[name] for name in names if name in found}
 
     async def _read_named(self, names: list[tuple[str, str]]) -> dict[tuple[str, str], Tenant]:

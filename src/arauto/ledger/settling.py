@@ -24,6 +24,8 @@ def record(results: list[Result], now: int) -> list[Statement]:
         if result.ok:
             ended.append(key)
             continue
+        if result.final:
+            continue
         due_at = job.contract.next_attempt_at(job.failures + 1, now, result.retry_after, _jitter)
         result.next_attempt_at = due_at
         if due_at is not None:

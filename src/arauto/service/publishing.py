@@ -22,17 +22,20 @@ async def await_turn(node: Node, size: int) -> None:
             await asyncio.sleep(0)
 
 
-async def publish(node: Node, caller: Caller, events: Sequence[Publication]) -> None:
+async def publish(
+    node: Node, caller: Caller, events: Sequence[Publication], *, counted: bool = False
+) -> None:
     """Returns once the events are on disk. Each then has its `id` and `duplicate`, or its `refusal`.
 
     Raises what concerns them all: a key that may not publish, a limit, a database that is down.
+    `counted` says that the key's rate limit has already been charged for them.
     """
     if caller.role not in PUBLISH.roles:
         require(caller, PUBLISH)
     if len(events) > 1:
         check_count(node, len(events))
     now = node.clock.now()
-    if node.throttle:
+    if node.throttle and not counted:
         node.throttle.take(caller.key_pk, len(events), now)
     entries: list[Admitted | Publication] = []
     for count, event in enumerate(events, 1):

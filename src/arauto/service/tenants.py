@@ -87,7 +87,8 @@ def require_fit(tenant: Tenant, contract: Contract) -> None:
     for endpoint in tenant.endpoints.values():
         try:
             check_contract(contract, endpoint, endpoint.url)
-            contract.check_secrets(endpoint.credentials.secrets)
+            for secret in endpoint.credentials.secrets:
+                contract.import_secret(secret.value, secret.key_id)
         except Refusal as refusal:
             raise Conflict(
                 "The endpoint {id} does not fit that contract. {cause}",

@@ -71,14 +71,16 @@ async def send_message(
     message = decode(_decoder, body)
     # A colon is not allowed in an eventId, so the two kinds of key cannot meet.
     request = f"request:{blake2s(key, digest_size=16).hexdigest()}" if key else None
+    event: Publication | None = None
 
     async def publish_to(tenant: str, alias: str | None = None) -> Publication:
-        event = _publication(tenant, alias, message, request)
-        await publish(node, caller, (event,))
-        return event
+        new = _publication(tenant, alias, message, request)
+        await publish(node, caller, (new,), counted=event is not None)
+        return new
 
     guess = node.directory.by_alias.get((caller.environment, app))
-    event = await publish_to(guess, app) if guess and caller.tenant_id in (None, guess) else None
+    if guess and caller.tenant_id in (None, guess):
+        event = await publish_to(guess, app)
     if event is None or isinstance(event.refusal, NotFound):
         event = await publish_to(await tenant_id_of(finder, caller, app))
     if isinstance(event.refusal, NotFound) and message.application is not None:
