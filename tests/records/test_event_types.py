@@ -108,9 +108,9 @@ async def test_a_test_with_no_type_sends_one_that_the_endpoint_wants(arauto, rec
     await arauto.call("PUT", "/v1/event-types/order.archived", {"example": {"old": 1}, "archived": True})
     await arauto.call("PUT", "/v1/event-types/order.created", {})
     assert (await sent(["order.*"]))[0] == "order.created"
-    assert (await sent(None))[0] == "webhook.test"
 
     await arauto.call("PUT", PAID, {"example": {"total": 1}})
-    assert await sent(["order.*"]) == await sent(None) == ("order.paid", {"total": 1})
+    assert await sent(["order.*"]) == ("order.paid", {"total": 1})
+    assert (await sent(None))[0] == (await sent(["*"]))[0] == "webhook.test"
     assert await sent(["order.*", "order.archived"]) == ("order.archived", {"old": 1})
     assert (await sent(["lead.*"]))[0] == "webhook.test"

@@ -81,19 +81,19 @@ async def send_test(
 
 
 def _sample(node: Node, tenant: Tenant, endpoint: Endpoint, asked: str | None) -> tuple[str, bytes]:
-    """The contract knows only the types in its file, so it is told of the environment's."""
+    """The contract knows only the types in its file. A stored one is chosen only if it finds none that is wanted."""
     wanted = endpoint.options.event_types
-    fitting = [each for each in event_types.catalog_of(node, tenant) if matches(wanted, each.name)]
-    best = [each.name for each in fitting if each.example]
-    # An endpoint that takes every type is better off with the contract's harmless one than with no example.
-    subscribed = [*wanted, *best, *(each.name for each in fitting)] if wanted else best or None
     sample = partial(
         node.directory.contract(tenant.contract).test_event,
         endpoint_id=endpoint.id,
         endpoint_name=endpoint.options.name,
-        subscribed=subscribed,
+        subscribed=wanted,
     )
     type, data = sample(asked)
+    if asked is None and not matches(wanted, type):
+        fitting = [each for each in event_types.catalog_of(node, tenant) if matches(wanted, each.name)]
+        if fitting:
+            type, data = sample(min(fitting, key=lambda each: not each.example).name)
     stored = event_types.stored_for(node, tenant).get(type)
     if stored and stored.definition.example:
         return sample(type, example=stored.definition.example.encode())
