@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 
 from bench import BenchError, history
 from bench.arrivals import first_served
@@ -14,6 +15,8 @@ from bench.receiver import ORIGINS
 from bench.trial import BATCH, Figures, Trial
 
 FANOUT = 10
+# The invoice's six lines take 540 bytes.
+LARGE_TIMES = 185
 TURNS, TURN_EVENTS = 10, 8_000
 IDLE_SETTLE_S = 2
 # Linux counts CPU time in steps of 10 ms, which over this long is a tenth of the target.
@@ -50,6 +53,13 @@ def latency(trial: Trial) -> Figures:
     with closing(trial.stopwatch()) as stopwatch:
         tenants = trial.add_tenants(trial.rig.tenants, stopwatch.url)
         return trial.latency(stopwatch, tenants, trial.rig.seconds)
+
+
+def large(trial: Trial) -> Figures:
+    """as single, with invoices of 100 KB"""
+    data = trial.sample.data
+    trial.sample = replace(trial.sample, data=data | {"lines": data["lines"] * LARGE_TIMES})
+    return single(trial)
 
 
 def wide(trial: Trial) -> Figures:
@@ -205,6 +215,7 @@ SCENARIOS: dict[str, Callable[[Trial], Figures]] = {
         batch,
         fanout,
         latency,
+        large,
         wide,
         slow,
         failing,
@@ -217,6 +228,6 @@ SCENARIOS: dict[str, Callable[[Trial], Figures]] = {
     )
 }
 IN_EVERY_CONTRACT = {"single", "batch", "fanout", "latency", "stored"}
-ON_PEERS = {"single", "fanout", "latency"}
+ON_PEERS = {"single", "fanout", "latency", "large"}
 # The others restart the server, or leave retries or a backlog behind.
 ON_RUNNING_ARAUTO = ON_PEERS | {"batch", "wide", "slow"}
