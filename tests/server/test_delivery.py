@@ -4,6 +4,7 @@ from tests.support.api import built_in, instant, iso
 from tests.support.marks import both_databases
 from tests.support.receiver import Receiver
 from tests.support.verifiers import verify
+from tests.support.waiting import until
 
 pytestmark = both_databases
 
@@ -149,3 +150,22 @@ async def test_an_earlier_contract_signs_with_the_newest_secret_and_needs_no_key
         await arauto.drain()
         (request,) = receiver.at(f"/{name}")
         built_in()["github"].verify(request.headers, request.body, endpoint["secret"], now=arauto.clock.now())
+
+
+async def test_an_unsuited_secret_that_was_replaced_meanwhile_fails_nothing(
+    arauto, receiver, caplog, monkeypatch
+):
+    await arauto.tenant("codewo")
+    await arauto.publish()
+    await arauto.tenant("standard")
+    endpoint, results = await arauto.endpoint(receiver.url(), algorithm="ed25519"), []
+    with monkeypatch.context() as patched:
+        patched.setattr(arauto.node.writer, "settle", results.append)
+        await arauto.call("POST", f"{endpoint['path']}/recover", {"since": iso(0)})
+        await until(lambda: results)
+    await arauto.call("POST", f"{endpoint['path']}/rotate-secret", {"algorithm": "hmac"})
+    arauto.node.writer.settle(*results)
+    await arauto.drain()
+    await arauto.advance("1h")
+    assert await arauto.states() == ["delivered"]
+    caplog.clear()

@@ -48,6 +48,9 @@ async def commit(tx: Tx, batch: Batch, admission: Admission, contracts: Mapping[
         await fanned.lease_free(tx, batch)
         fanned.hand_over(batch)
         statements += fanned.statements()
+    for result in results:
+        # A change that the attempt did not know of may be what mends it.
+        result.final = result.final and settling.is_unchanged(result, current[result.tenant.pk])
     if results:
         statements += settling.record(results, batch.now)
     await tx.together(*statements)
