@@ -88,7 +88,7 @@ class Keyring:
 
     def check_signing(self, secrets: Sequence[Secret], now: int) -> None:
         """Refuses another contract's secrets if this one cannot sign with the newest that is in force."""
-        secret = next((each for each in secrets if each.in_force(now)), secrets[0])
+        secret = keys.signing_at(secrets, now)[0]
         self.import_secret(secret.value, None if self._rules.key_id_prefix is None else secret.key_id)
 
     def _checked_key_id(self, key_id: str) -> str | None:

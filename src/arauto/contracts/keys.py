@@ -1,6 +1,7 @@
 """Secrets, and the keys that signatures take from them."""
 
 import base64
+from collections.abc import Sequence
 
 import msgspec
 lazy from cryptography.exceptions import InvalidSignature
@@ -25,6 +26,11 @@ class Secret(msgspec.Struct, frozen=True):
 
     def __repr__(self) -> str:
         return f"Secret(…, key_id={self.key_id!r}, starts_at={self.starts_at}, ends_at={self.ends_at})"
+
+
+def signing_at(secrets: Sequence[Secret], now: int) -> list[Secret]:
+    """Those in force, newest first, or else the newest."""
+    return [secret for secret in secrets if secret.in_force(now)] or [secrets[0]]
 
 
 def algorithm_of(secret: Secret) -> str:

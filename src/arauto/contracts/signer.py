@@ -6,7 +6,7 @@ from hashlib import sha256
 
 import msgspec
 
-from arauto.contracts.keys import Secret
+from arauto.contracts.keys import Secret, signing_at
 from arauto.contracts.template import Values
 from arauto.contracts.urls import URL_NAMES, url_values
 from arauto.contracts.values import Message
@@ -50,7 +50,7 @@ class Signer:
 
     def _take_secrets(self, now: int) -> None:
         """Keys the signatures for the stretch of time around `now` in which no secret starts or ends."""
-        signing = [secret for secret in self._secrets if secret.in_force(now)] or [self._secrets[0]]
+        signing = signing_at(self._secrets, now)
         if not self._wire.overlaps:
             del signing[1:]
         # A secret made before its contract had key ids has none.

@@ -63,24 +63,21 @@ class Directory:
 
     async def find(self, environment: str, id: str) -> Tenant:
         """The tenant as the database has it now."""
-        tenant = None
-        if id.isprintable():
-            tenant = await self._database.read(lambda tx: tenants.find(tx, environment, id))
-        if tenant is None:
+        name = (environment, id)
+        if (tenant := (await self._read_named([name])).get(name)) is None:
             raise no_tenant(id)
-        self.put(tenant)
         return tenant
 
     async def find_many(self, environment: str, ids: Collection[str]) -> dict[str, Tenant]:
         """Those that exist, as `find` gives them. For publishers, who ask for many at once after a start."""
-        names = [(environment, id) for id in ids if id.isprintable()]
+        names = [(environment, id) for id in ids]
         # A batch's thousand would hold up those who share its read.
         found = await (self._reads.get(names) if len(names) == 1 else self._read_named(names))
         return {name[1]: found[name] for name in names if name in found}
 
     async def _read_named(self, names: list[tuple[str, str]]) -> dict[tuple[str, str], Tenant]:
-        found = {}
-        for some in batched(names, _TENANTS_PER_READ, strict=False):
+        found, possible = {}, [name for name in names if name[1].isprintable()]
+        for some in batched(possible, _TENANTS_PER_READ, strict=False):
             for tenant in await self._database.read(partial(tenants.named, names=list(some))):
                 self.put(tenant)
                 found[tenant.environment, tenant.id] = tenant
